@@ -1,0 +1,40 @@
+"""Semantic spaces from text corpora that do not fit in memory.
+
+Names are imported on first use, so that a command loads only the libraries that it needs.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from semspace.pipeline.execution.resources import resources as resources
+    from semspace.pipeline.lsa.model import LSA as LSA
+    from semspace.pipeline.space import Space as Space
+    from semspace.storage.errors import SemspaceError as SemspaceError
+    from semspace.storage.errors import SemspaceWarning as SemspaceWarning
+    from semspace.workflows.corpus import Corpus as Corpus
+    from semspace.workflows.corpus import ingest as ingest
+    from semspace.workflows.corpus import open as open
+
+_MODULES = {
+    "LSA": "pipeline.lsa.model",
+    "Corpus": "workflows.corpus",
+    "SemspaceError": "storage.errors",
+    "SemspaceWarning": "storage.errors",
+    "Space": "pipeline.space",
+    "ingest": "workflows.corpus",
+    "open": "workflows.corpus",
+    "resources": "pipeline.execution.resources",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version(__name__)
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_MODULES)

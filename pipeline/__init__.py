@@ -1,0 +1,1 @@
+"""The maths, and the task graphs that run it."""

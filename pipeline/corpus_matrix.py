@@ -1,0 +1,137 @@
+"""A store's counts as a weighted matrix. Shards are weighted as they are read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+import pyarrow as pa
+
+from semspace.pipeline.execution import cache, graphs
+from semspace.pipeline.execution.resources import Resources, current
+from semspace.pipeline.matrix import Block, ShardedMatrix
+from semspace.pipeline.statistics import term_statistics
+from semspace.pipeline.vocabulary import MatrixOptions, Selection, Vocabulary
+from semspace.storage.errors import InputError
+from semspace.storage.manifest import Stored
+from semspace.storage.objects import Reader
+from semspace.storage.rows import Rows
+from semspace.storage.shards import Shard
+from semspace.storage.store import Store
+
+if TYPE_CHECKING:
+    import dask.array
+    import scipy.sparse
+
+
+@dataclass(frozen=True)
+class WeightedShards:
+    """Loads shards over one vocabulary, and keeps them while memory allows."""
+
+    vocabulary: Vocabulary
+    owner: str
+    map_bytes: int = 0  # room to leave for the maps of all shards, which save more for their size
+    dtype: type[np.floating] = np.float32
+
+    def __call__(self, shard: Shard, cache_bytes: int = 0) -> Rows:
+        def weighted() -> Rows:
+            columns = cache.cached(
+                self.owner,
+                shard.entry.name,
+                lambda: self.vocabulary.columns_of(shard.terms()),
+                cache_bytes,
+            )
+            return self.vocabulary.weigh(shard.counts(), columns, self.dtype)
+
+        key = (shard.entry.name, bool(shard.where), self.dtype)
+        return cache.cached(self.owner, key, weighted, cache_bytes - self.map_bytes)
+
+
+@dataclass(frozen=True, repr=False)
+class CorpusMatrix(ShardedMatrix):
+    """A lazy, weighted documents × terms matrix. Rows are in the order of `documents(where=...)`."""
+
+    load: WeightedShards
+
+    @classmethod
+    def of(cls, store: Store, options: MatrixOptions) -> Self:
+        resources, shards = current(), store.shards(options.where)
+        if options.where:
+            n_rows = graphs.map_items(_count_rows, shards, resources)
+            if not sum(n_rows):
+                raise InputError(f"No document matches {dict(options.where)}. Check the values.")
+        else:
+            n_rows = [shard.entry.n_live for shard in shards]
+        selection = _select_terms(store, shards, options, sum(n_rows), resources)
+        vocabulary = Vocabulary.choose(selection, options, sum(n_rows))
+        blocks = [
+            Block(shard, n, shard.entry.nnz * n // shard.entry.n_rows)
+            for shard, n in zip(shards, n_rows, strict=True)
+            if n
+        ]
+        map_bytes = 4 * sum(shard.entry.n_terms for shard in shards)
+        load = WeightedShards(vocabulary, cache.new_owner(vocabulary), map_bytes)
+        return cls(blocks, len(vocabulary), load, resources, options.partitions)
+
+    @property
+    def terms(self) -> list[str]:
+        """The term of each column. A stem is shown as its commonest form."""
+        terms: list[str] = self.load.vocabulary.forms.to_pylist()
+        return terms
+
+    def to_scipy(self) -> "scipy.sparse.csr_matrix":
+        """The whole matrix in memory: int64 for `counts`, else float32."""
+        import scipy.sparse
+
+        needed = 2 * 12 * sum(block.nnz for block in self.blocks)
+        resources = current().reserving(needed, 0, "The whole matrix", ", or use to_dask()")
+        parts = graphs.map_items(partial(_scipy_block, self.load), self.blocks, resources)
+        return scipy.sparse.vstack(parts, format="csr")
+
+    def to_dask(self) -> "dask.array.Array":
+        """A lazy array whose chunks are SciPy CSR matrices, one for each shard."""
+        import scipy.sparse
+
+        meta = scipy.sparse.csr_matrix((0, self.n_columns), dtype=_exported_type(self.load))
+        n_rows = [block.n_rows for block in self.blocks]
+        return graphs.lazy_rows(partial(_scipy_block, self.load), self.blocks, n_rows, meta)
+
+
+def _exported_type(load: WeightedShards) -> type[np.number]:
+    return np.int64 if load.vocabulary.weighting == "counts" else np.float32
+
+
+def _scipy_block(load: WeightedShards, block: Block) -> "scipy.sparse.csr_matrix":
+    rows = replace(load, dtype=np.float64)(block.location)  # float32 would round large counts
+    return rows.to_scipy().astype(_exported_type(load))
+
+
+def _count_rows(shard: Shard) -> int:
+    kept = shard.kept()
+    return shard.entry.n_rows if kept is None else int(kept.sum())
+
+
+def _select_terms(
+    store: Store,
+    shards: Sequence[Shard],
+    options: MatrixOptions,
+    n_documents: int,
+    resources: Resources,
+) -> Selection:
+    merge = partial(Selection.merge, options.max_terms)
+    if options.where:
+        select = partial(_select_part, options, n_documents)
+        return merge(term_statistics(shards, select, store.root, resources)[1])
+    read = partial(_select_stored, store.reader, options, n_documents)
+    return graphs.map_reduce(read, store.manifest.terms, merge, resources)
+
+
+def _select_part(options: MatrixOptions, n_documents: int, _: int, terms: pa.Table) -> Selection:
+    return Selection.of(terms, options, n_documents)
+
+
+def _select_stored(
+    reader: Reader, options: MatrixOptions, n_documents: int, part: Stored
+) -> Selection:
+    return Selection.of(reader.table(part), options, n_documents)

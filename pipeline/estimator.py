@@ -1,0 +1,58 @@
+"""What every model shares: scikit-learn's conventions, on SciPy and sharded matrices alike."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import validate_data
+
+from semspace.pipeline.matrix import ShardedMatrix
+from semspace.storage.errors import InputError
+from semspace.storage.rows import Array
+
+
+class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
+    """An estimator that does maths on a documents × terms matrix."""
+
+    components_: Array
+    n_features_in_: int
+    random_state: Any
+
+    @abstractmethod
+    def check_parameters(self) -> None:
+        """Raise an InputError for a parameter that cannot be used."""
+
+    def _sharded(self, X: Any, reset: bool) -> ShardedMatrix:
+        if not isinstance(X, ShardedMatrix):
+            X = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=np.float32)
+            return ShardedMatrix.from_scipy(_checked_csr(X))
+        if reset:
+            self.n_features_in_ = X.n_columns
+        elif X.n_columns != self.n_features_in_:
+            raise InputError(f"X has {X.n_columns} terms, and the model {self.n_features_in_}.")
+        return X
+
+    def _seed(self) -> int:
+        return int(check_random_state(self.random_state).randint(2**31 - 1))
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
+
+def _checked_csr(X: Any) -> scipy.sparse.csr_array:
+    matrix = scipy.sparse.csr_array(X)
+    matrix.check_format(full_check=True)  # kernels trust the indices
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    return matrix

@@ -1,0 +1,1 @@
+"""Where and how work runs: resources, task graphs, caches and compiled kernels."""

@@ -1,0 +1,54 @@
+"""Blocks that a process keeps in memory from one pass to the next."""
+
+import threading
+import uuid
+import weakref
+from collections.abc import Callable, Hashable
+from typing import Any, Protocol, TypeVar
+
+
+class Sized(Protocol):
+    @property
+    def nbytes(self) -> int: ...
+
+
+T = TypeVar("T", bound=Sized)
+
+
+# Tasks name the functions below, and so use the state of the process that they run in.
+_lock = threading.RLock()  # a finaliser may run while it is held
+_blocks: dict[str, dict[Hashable, Any]] = {}
+_bytes: dict[str, int] = {}
+
+
+def new_owner(holder: object) -> str:
+    """A name to cache blocks under, until `holder` is collected."""
+    owner = uuid.uuid4().hex
+    weakref.finalize(holder, forget, owner)
+    return owner
+
+
+def cached(owner: str, key: Hashable, load: Callable[[], T], budget: int) -> T:
+    """A block from the cache, or loaded and kept if the cache then stays within `budget` bytes.
+
+    Room is made only at the cost of other owners: passes visit blocks in a cycle, so evicting an
+    owner's oldest block would miss every time.
+    """
+    block: T | None = _blocks.get(owner, {}).get(key)
+    if block is None:
+        block = load()
+        room = budget - block.nbytes
+        with _lock:
+            if _bytes.get(owner, 0) <= room:
+                for other in list(_bytes):
+                    if other != owner and sum(_bytes.values()) > room:
+                        forget(other)
+                _blocks.setdefault(owner, {})[key] = block
+                _bytes[owner] = _bytes.get(owner, 0) + block.nbytes
+    return block
+
+
+def forget(owner: str) -> None:
+    with _lock:
+        _blocks.pop(owner, None)
+        _bytes.pop(owner, None)

@@ -1,0 +1,113 @@
+"""Machine operations for kernels, which numba does not offer.
+
+Numba's cache does not notice edits here: touch the modules that import this one.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic, models, register_model
+
+LANES = 32
+"""Numbers that are handled as one value. As float32 they are two cache lines."""
+
+_CACHE_LINE = 64
+_I32, _I64, _BYTE_POINTER = ir.IntType(32), ir.IntType(64), ir.IntType(8).as_pointer()
+
+
+class _Lanes(types.Type):  # type: ignore[misc]
+    """A SIMD vector. As a local variable it stays in registers, which an array never does."""
+
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"Lanes({dtype})")
+
+
+@register_model(_Lanes)
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, lanes: _Lanes) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, LANES))
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any, target: Any) -> Any:
+    """A pointer to element `args[1]` of the flat array `args[0]`. Bounds are not checked."""
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    index = context.cast(builder, args[1], signature.args[1], types.int64)
+    return builder.bitcast(builder.gep(data, [index]), target.as_pointer())
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def zero_lanes(_: Any, like: Any) -> Any:
+    """Zeros of the array's type."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return context.get_value_type(signature.return_type)(None)
+
+    return _Lanes(like.dtype)(like), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def load_lanes(_: Any, array: Any, start: Any) -> Any:
+    """array[start : start + LANES]"""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = context.get_value_type(signature.return_type)
+        return builder.load(_address(context, builder, signature, args, vector), align=4)
+
+    return _Lanes(array.dtype)(array, start), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def store_lanes(_: Any, array: Any, start: Any, lanes: Any) -> Any:
+    """array[start : start + LANES] = lanes"""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, signature, args, args[2].type), align=4)
+
+    return types.void(array, start, _Lanes(array.dtype)), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def add_scaled(_: Any, total: Any, factor: Any, lanes: Any) -> Any:
+    """total + factor * lanes"""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        zeros = args[0].type(None)
+        first = builder.insert_element(zeros, args[1], _I32(0))
+        factors = builder.shuffle_vector(first, zeros, ir.VectorType(_I32, LANES)(None))
+        product = builder.fmul(factors, args[2], flags=["contract"])
+        return builder.fadd(args[0], product, flags=["contract"])
+
+    return total(total, total.dtype, total), generate
+
+
+def _prefetcher(n_elements: int) -> Any:
+    @intrinsic  # type: ignore[untyped-decorator]
+    def prefetch(_: Any, array: Any, start: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+            prototype = ir.FunctionType(ir.VoidType(), [_BYTE_POINTER, _I32, _I32, _I32])
+            function = cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0")
+            first = _address(context, builder, signature, args, ir.IntType(8))
+            for offset in range(0, n_elements * array.dtype.bitwidth // 8, _CACHE_LINE):
+                line = builder.gep(first, [_I64(offset)])
+                builder.call(function, [line, _I32(0), _I32(3), _I32(1)])  # read, keep, data
+
+        return types.void(array, start), generate
+
+    return prefetch
+
+
+prefetch = _prefetcher(1)
+prefetch_lanes = _prefetcher(LANES)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def load_word(_: Any, array: Any, start: Any) -> Any:
+    """The eight bytes from array[start] on, as one uint64."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args, _I64), align=1)
+
+    return types.uint64(array, start), generate

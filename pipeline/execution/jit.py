@@ -1,0 +1,88 @@
+"""Kernels: plain Python functions that numba compiles when they are first needed."""
+
+import functools
+import logging
+import threading
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any, Generic, ParamSpec, TypeVar
+
+log = logging.getLogger(__name__)
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+# Loading numba and a cached kernel takes as long as interpreting several times this many steps.
+_INTERPRETED_STEPS = 50_000
+
+_loading = threading.Lock()
+
+
+class Kernel(Generic[P, R]):
+    """A function that runs compiled and without the GIL. Importing it does not import numba."""
+
+    def __init__(self, function: Callable[P, R]) -> None:
+        self._function = function
+        self._dispatcher: Any = None
+        self._cache_lock: AbstractContextManager[Any] = nullcontext()
+        self._steps = 0
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        with _loading:
+            self._load(args)
+        result: R = self._dispatcher(*args, **kwargs)
+        return result
+
+    def sized(self, steps: int) -> Callable[P, R]:
+        """The kernel, or its source while it has had so little work that this is faster.
+
+        It lets a process answer a query without loading numba.
+        """
+        self._steps += steps
+        return (
+            self._function if self._steps <= _INTERPRETED_STEPS and not self._dispatcher else self
+        )
+
+    def _load(self, args: tuple[Any, ...]) -> None:
+        import filelock
+        import numba
+
+        if self._dispatcher is None:
+            # Contraction fuses multiply and add, and unlike full fastmath keeps the order of sums.
+            jit = functools.partial(numba.njit, nogil=True, fastmath={"contract"})
+            try:
+                self._dispatcher = jit(cache=True)(self._function)
+            except RuntimeError:  # there is no writable folder for the cache
+                self._dispatcher = jit()(self._function)
+            else:  # numba's cache has no lock, and worker processes start together
+                folder = Path(self._dispatcher.stats.cache_path)
+                self._cache_lock = filelock.FileLock(folder / "semspace-kernels.lock")
+        signature = tuple(map(numba.typeof, args))
+        if signature not in self._dispatcher.overloads:
+            _announce_compiling()
+            with self._cache_lock:
+                self._dispatcher.compile(signature)
+
+
+@functools.cache
+def _announce_compiling() -> None:
+    """Arrange to say, once, that the cache was missed."""
+    from numba.core import event
+
+    class Announcer(event.Listener):  # type: ignore[misc]
+        has_spoken = False
+
+        def on_start(self, compiling: Any) -> None:
+            is_ours = compiling.data["dispatcher"].py_func.__module__.startswith("semspace.")
+            if is_ours and not self.has_spoken:
+                self.has_spoken = True
+                log.info("Compiling kernels for this machine. Later runs skip these few seconds.")
+
+        def on_end(self, compiling: Any) -> None:
+            pass
+
+    event.register("numba:compile", Announcer())
+
+
+kernel = Kernel

@@ -1,0 +1,143 @@
+"""The workers, memory and scheduler that the work may use."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import dask.config
+import dask.system
+import psutil
+from dask.utils import parse_bytes
+
+from semspace.storage.errors import InputError, ResourceError
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+BASELINE_BYTES = 330_000_000
+"""The interpreter with its libraries and kernels loaded."""
+
+_DEFAULT_MEMORY_SHARE = 0.6
+_WORKER_CACHE_SHARE = 0.3  # Dask cannot spill our cache, and starts to spill its own data at 0.6
+_CONNECT_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Resources:
+    workers: int
+    memory: int
+    client: "Client | None" = None
+    cache_bytes: int = 0
+
+    @property
+    def spare(self) -> int:
+        return self.memory - BASELINE_BYTES
+
+    def reserving(self, model_bytes: int, task_bytes: int, work: str, remedy: str = "") -> Self:
+        """Share out the memory: the model first, then as many tasks as fit, the rest to the cache.
+
+        Refuses if not even one task fits.
+        """
+        free = self.spare - model_bytes
+        if free < task_bytes:
+            needed = BASELINE_BYTES + model_bytes + task_bytes
+            raise ResourceError(
+                f"{work} needs {format_size(needed)} of memory, and the cap is "
+                f"{format_size(self.memory)}. Raise --memory{remedy}."
+            )
+        workers = min(self.workers, free // max(task_bytes, 1))
+        cache_bytes = free - workers * task_bytes
+        if self.client:
+            cache_bytes = min(cache_bytes, self._worker_cache_bytes(self.client))
+        return replace(self, workers=workers, cache_bytes=cache_bytes)
+
+    def _worker_cache_bytes(self, client: "Client") -> int:
+        workers = client.scheduler_info(n_workers=-1)["workers"].values()
+        per_host = max(Counter(worker["host"] for worker in workers).values(), default=1)
+        limits = [worker["memory_limit"] for worker in workers if worker["memory_limit"]]
+        return int(_WORKER_CACHE_SHARE * min([self.memory // per_host, *limits]))
+
+
+_chosen: ContextVar[Resources | None] = ContextVar("resources", default=None)
+
+
+def current() -> Resources:
+    """What the enclosing `resources` block chose, and defaults for the rest."""
+    chosen = _chosen.get() or Resources(0, 0)
+    return Resources(
+        chosen.workers or dask.config.get("num_workers", None) or dask.system.CPU_COUNT,
+        chosen.memory or int(_DEFAULT_MEMORY_SHARE * _machine_memory()),
+        chosen.client or _active_client(),
+    )
+
+
+@contextmanager
+def resources(
+    workers: int | None = None, memory: int | str | None = None, scheduler: str | None = None
+) -> Iterator[None]:
+    """Limit the threads and memory of the work in this block, or send it to a Dask scheduler.
+
+    `memory` is a cap for each machine, in bytes or as text such as "2GB".
+    """
+    if workers is not None and workers < 1:
+        raise InputError(f"The number of workers must be at least 1, not {workers}.")
+    outer = _chosen.get() or Resources(0, 0)
+    cap = outer.memory if memory is None else _parse_size(memory)
+    with ExitStack() as stack:
+        client = stack.enter_context(_connect(scheduler)) if scheduler else outer.client
+        stack.callback(_chosen.reset, _chosen.set(Resources(workers or outer.workers, cap, client)))
+        yield
+
+
+def format_size(n_bytes: float) -> str:
+    unit, scale = next(
+        ((unit, scale) for unit, scale in (("GB", 1e9), ("MB", 1e6)) if n_bytes >= scale),
+        ("kB", 1e3),
+    )
+    return f"{n_bytes / scale:,.1f} {unit}"
+
+
+def _parse_size(size: int | str) -> int:
+    with suppress(ValueError, OverflowError):
+        if (n_bytes := parse_bytes(size)) > 1:
+            return n_bytes
+    raise InputError(f"{size!r} is not an amount of memory. Write it like 800MB or 2GB.")
+
+
+def _machine_memory() -> int:
+    """The machine's memory, or less if a container or a cluster job limits this process."""
+    limits = [psutil.virtual_memory().total]
+    with suppress(OSError):
+        for line in Path("/proc/self/cgroup").read_text().splitlines():
+            _, controllers, name = line.split(":", 2)
+            file = "memory.limit_in_bytes" if controllers else "memory.max"
+            for group in (Path(name), *Path(name).parents):
+                with suppress(OSError, ValueError):  # absent, or "max"
+                    limits.append(
+                        int(Path(f"/sys/fs/cgroup/{controllers}{group}/{file}").read_text())
+                    )
+    return int(min(limits))
+
+
+def _active_client() -> "Client | None":
+    if distributed := sys.modules.get("distributed"):  # there is none unless it was imported
+        with suppress(ValueError):
+            client: Client = distributed.default_client()
+            return client
+    return None
+
+
+def _connect(address: str) -> "Client":
+    from distributed import Client
+
+    try:
+        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ResourceError(
+            f"No Dask scheduler answers at {address}. Start it, or check the address."
+        ) from error

@@ -1,0 +1,119 @@
+"""Fitting a model on a store, placing the documents, and committing the result as a space."""
+
+import dataclasses
+import json
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from semspace.pipeline.corpus_matrix import CorpusMatrix, WeightedShards
+from semspace.pipeline.execution import cache, graphs
+from semspace.pipeline.execution.resources import current
+from semspace.pipeline.kinds import kind_of, open_space
+from semspace.pipeline.vocabulary import MatrixOptions
+from semspace.storage.manifest import SpaceEntry, Stored
+from semspace.storage.objects import Writer
+from semspace.storage.rows import Array, Rows
+from semspace.storage.shards import Shard
+from semspace.storage.store import Store
+from semspace.storage.transaction import transaction
+
+if TYPE_CHECKING:
+    from semspace.pipeline.estimator import Model
+
+
+def fit_space(root: Path, model: "Model", name: str, options: MatrixOptions) -> Store:
+    """Fit a copy of the model on the latest version, and commit it under `name`."""
+    from sklearn.base import clone
+
+    kind = kind_of(model).kind
+    with transaction(root) as writing:
+        store, writer = writing.base, writing.writer
+        matrix = CorpusMatrix.of(store, options)
+        try:
+            fitted = clone(model).fit(matrix)
+            earlier = store.manifest.spaces.get(name)
+            if earlier and earlier.kind == kind:
+                open_space(store, name).align(fitted, matrix.load.vocabulary)
+            entry = _write_model(kind, fitted, matrix, options, writer)
+            del fitted
+            draft = _with_space(store, name, entry)
+            entry = place_documents(draft, name, writer, matrix.load)
+        finally:
+            graphs.forget_everywhere(matrix.load.owner, matrix.resources)
+        return writing.commit(_with_space(store, name, entry).manifest)
+
+
+def place_documents(
+    store: Store, name: str, writer: Writer, load: WeightedShards | None = None
+) -> SpaceEntry:
+    """Write the vectors of the shards that a space has not placed yet."""
+    space = open_space(store, name)
+    entry = space.entry
+    load = load or WeightedShards(space.vocabulary, cache.new_owner(space))
+    missing = [shard for shard in store.shards() if shard.entry.name not in entry.vectors]
+    task_bytes = max(
+        (8 * entry.n_axes * s.entry.n_rows + 28 * s.entry.nnz for s in missing), default=0
+    )
+    resources = current().reserving(4 * entry.n_axes * len(space.vocabulary), task_bytes, "Placing")
+    folder = f"vectors/{list(store.manifest.spaces).index(name)}"  # a name may not suit a path
+    place = partial(_place_shard, load, space.fold_in(), writer, folder)
+    written = graphs.map_items(place, missing, resources, "Placing documents")
+    vectors = entry.vectors | {
+        s.entry.name: stored for s, stored in zip(missing, written, strict=True)
+    }
+    return replace(
+        entry, vectors={shard.name: vectors[shard.name] for shard in store.manifest.shards}
+    )
+
+
+def _place_shard(
+    load: WeightedShards,
+    fold_in: Callable[[Rows], Array],
+    writer: Writer,
+    folder: str,
+    shard: Shard,
+) -> Stored:
+    vectors, kept = fold_in(load(shard)), shard.kept()
+    if kept is not None:  # there is a vector for each stored row, so that masks can grow later
+        live, vectors = vectors, np.zeros((len(kept), vectors.shape[1]), vectors.dtype)
+        vectors[kept] = live
+    return writer.write_array(f"{folder}/{shard.entry.name}", vectors)
+
+
+def _write_model(
+    kind: str, model: "Model", matrix: CorpusMatrix, options: MatrixOptions, writer: Writer
+) -> SpaceEntry:
+    fitted = {name[:-1]: value for name, value in vars(model).items() if name.endswith("_")}
+    arrays = {name: value for name, value in fitted.items() if isinstance(value, np.ndarray)}
+    parameters = model.get_params()
+    if isinstance(parameters.get("random_state"), np.random.RandomState):
+        parameters["random_state"] = None
+    options = dataclasses.replace(options, partitions=len(matrix.partitions))
+    return SpaceEntry(
+        kind=kind,
+        n_axes=len(model.components_),
+        parameters=_as_json(parameters),
+        matrix=_as_json(vars(options)),
+        terms=writer.write_table("model/terms", matrix.load.vocabulary.table),
+        arrays={
+            name: writer.write_array(f"model/{name}", array.T) for name, array in arrays.items()
+        },
+        facts=_as_json({name: value for name, value in fitted.items() if name not in arrays}),
+    )
+
+
+def _as_json(values: dict[str, Any]) -> dict[str, Any]:
+    def plain(value: Any) -> Any:
+        return value.tolist() if hasattr(value, "tolist") else str(value)
+
+    result: dict[str, Any] = json.loads(json.dumps(values, default=plain))
+    return result
+
+
+def _with_space(store: Store, name: str, entry: SpaceEntry) -> Store:
+    return Store(store.root, replace(store.manifest, spaces=store.manifest.spaces | {name: entry}))

@@ -1,0 +1,188 @@
+"""Which document is which: ids, repeats, and what an ingest adds, updates or has seen before."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import xxhash
+from msgspec.structs import replace
+
+from semspace.pipeline.execution.graphs import map_items
+from semspace.pipeline.execution.resources import Resources
+from semspace.pipeline.shuffle import shuffle
+from semspace.storage.errors import InputError, listing
+from semspace.storage.inputs.columns import SOURCE, TOKENS
+from semspace.storage.manifest import ShardEntry
+from semspace.storage.objects import Writer
+from semspace.storage.rows import Array
+from semspace.storage.shards import Shard
+from semspace.storage.tables import TEXT, as_text, contiguous, distinct, is_list, string_buffers
+
+_HASH_DIGITS = 16
+
+
+class Changes(NamedTuple):
+    added: int = 0
+    updated: int = 0
+    unchanged: int = 0
+
+
+class _Edit(NamedTuple):
+    """What to change in one shard, from one bucket."""
+
+    masked: Array  # rows
+    renamed: Array  # rows
+    new_ids: list[str]
+
+
+def identify(documents: pa.Table) -> pa.Table:
+    """A shard's table of ids. A made id is the hash of the text, until `reconcile` numbers it."""
+    digests = _digests(contiguous(documents["text"]))
+    ids = contiguous(documents["id"])
+    is_made = ids.is_null()
+    if ids.null_count:
+        hashes = [f"{digest:0{_HASH_DIGITS}x}" for digest in digests.tolist()]
+        ids = pc.coalesce(ids, pa.array(hashes, TEXT))
+    for name in sorted(set(documents.column_names) - {"id", "text", SOURCE}):
+        column = contiguous(documents[name])
+        if name in ("labels", TOKENS) and is_list(column.type):
+            column = pc.binary_join(column, pa.scalar("\0", column.type.value_type))
+        values = as_text(column).fill_null("")
+        # An empty value adds nothing: which columns a shard has depends on its other rows too.
+        seed = xxhash.xxh3_64_intdigest(name.encode())
+        digests ^= _digests(values, seed) * np.asarray(pc.not_equal(values, ""))
+    return pa.table({"id": ids, "made": is_made, "digest": digests, "source": documents[SOURCE]})
+
+
+def _digests(texts: pa.Array, seed: int = 0) -> Array:
+    content, bounds = string_buffers(texts)
+    view, digest, edges = content.data, xxhash.xxh3_64_intdigest, bounds.tolist()
+    values = [digest(view[edges[row] : edges[row + 1]], seed) for row in range(len(texts))]
+    return np.array(values, np.uint64)
+
+
+def reconcile(
+    old: Sequence[ShardEntry],
+    new: Sequence[ShardEntry],
+    unread_sources: Sequence[int],
+    writer: Writer,
+    resources: Resources,
+) -> tuple[list[ShardEntry], Changes]:
+    """Leave one live row for each id: the new one if the document changed, else the old one."""
+    entries = [*old, *new]
+    _, decisions = shuffle(
+        _live_ids,
+        [(number, Shard(writer, entry)) for number, entry in enumerate(entries)],
+        partial(_decide, len(old), np.array(unread_sources, np.uint64)),
+        key="key",
+        n_rows=sum(entry.n_live for entry in entries),
+        near=writer.root / writer.folder,
+        resources=resources,
+        name="Matching ids",
+    )
+    edits = defaultdict(list)
+    for by_shard, _ in decisions:
+        for number, edit in by_shard.items():
+            edits[number].append(edit)
+    work = [(entries[number], shard_edits) for number, shard_edits in edits.items()]
+    for number, entry in zip(
+        edits, map_items(partial(_apply, writer), work, resources), strict=True
+    ):
+        entries[number] = entry
+    changes = Changes(*map(sum, zip(*(changes for _, changes in decisions), strict=True)))
+    return [entry for entry in entries if entry.n_live], changes
+
+
+def _live_ids(numbered: tuple[int, Shard]) -> tuple[pa.Table, None]:
+    number, shard = numbered
+    table = shard.reader.table(shard.entry.ids)
+    ids, rows = table["id"], np.arange(len(table), dtype=np.int32)
+    # Every occurrence of a text must reach one bucket, so the key leaves out the number.
+    key = pc.replace_substring_regex(ids, rf"^([0-9a-f]{{{_HASH_DIGITS}}})-[0-9]+$", r"\1")
+    for name, column in {"key": key, "shard": np.full_like(rows, number), "row": rows}.items():
+        table = table.append_column(name, [column] if isinstance(column, np.ndarray) else column)
+    kept = shard.kept()
+    return (table if kept is None else table.filter(kept)), None
+
+
+def _decide(
+    n_old_shards: int, unread_sources: Array, _: int, rows: pa.Table
+) -> tuple[dict[int, _Edit], Changes]:
+    shard, row, digest = (rows[name].to_numpy() for name in ("shard", "row", "digest"))
+    n_old = int(np.searchsorted(shard, n_old_shards))  # old rows come first
+    ids, renamed = _number_occurrences(rows, n_old, unread_sources)
+
+    names, groups = distinct(ids)
+    repeated = np.flatnonzero(np.bincount(groups[n_old:]) > 1)
+    if len(repeated):
+        raise InputError(
+            f"More than one input row has the id {listing(names.take(repeated).to_pylist(), 3)}. "
+            "Make the ids unique, name another column with --id, or pass --no-id to have ids made."
+        )
+    new = n_old + np.flatnonzero(groups[n_old:] < n_old)
+    old = groups[new]  # old ids are distinct, so each is numbered by its position
+    is_same = digest[new] == digest[old]
+    masked = np.concatenate([new[is_same], old[~is_same]])
+
+    edits = {}
+    for number in np.union1d(shard[masked], shard[renamed]).tolist():
+        here = renamed[shard[renamed] == number]
+        masked_rows = row[masked[shard[masked] == number]]
+        edits[number] = _Edit(masked_rows, row[here], ids.take(here).to_pylist())
+    n_same = int(is_same.sum())
+    return edits, Changes(len(rows) - n_old - len(new), len(new) - n_same, n_same)
+
+
+def _number_occurrences(
+    rows: pa.Table, n_old: int, unread_sources: Array
+) -> tuple[pa.Array, Array]:
+    """Give the second and later occurrences of a text the ids hash-2, hash-3 and so on.
+
+    Files that were skipped as unchanged are part of this input too, and keep their numbers.
+    Returns all ids, and the positions of those that changed.
+    """
+    ids = contiguous(rows["id"])
+    is_made = np.asarray(rows["made"])
+    is_new = np.arange(len(rows)) >= n_old
+    takes_part = is_made & (is_new | np.isin(rows["source"].to_numpy(), unread_sources))
+    positions = np.flatnonzero(takes_part)
+    _, groups = distinct(rows["key"].take(positions))
+    positions = positions[np.bincount(groups)[groups] > 1]
+
+    taken: set[str] = set()
+    last_number: dict[str, int] = defaultdict(lambda: 1)
+    renamed = {}
+    for position, id_ in zip(positions.tolist(), ids.take(positions).to_pylist(), strict=True):
+        free = id_
+        while free in taken:
+            last_number[id_] += 1
+            free = renamed[position] = f"{id_}-{last_number[id_]}"
+        taken.add(free)
+    changed = np.array(list(renamed), np.int64)
+    return _with_ids(ids, changed, list(renamed.values())), changed
+
+
+def _with_ids(ids: pa.Array, positions: Array, values: Sequence[str]) -> pa.Array:
+    order = np.arange(len(ids))
+    order[positions] = len(ids) + np.arange(len(values))
+    return pa.concat_arrays([ids, pa.array(values, TEXT)]).take(order) if values else ids
+
+
+def _apply(writer: Writer, work: tuple[ShardEntry, list[_Edit]]) -> ShardEntry:
+    entry, edits = work
+    if new_ids := [id_ for edit in edits for id_ in edit.new_ids]:
+        table = writer.table(entry.ids)
+        renamed = np.concatenate([edit.renamed for edit in edits])
+        table = table.set_column(0, "id", _with_ids(contiguous(table["id"]), renamed, new_ids))
+        entry = replace(entry, ids=writer.write_table(f"shards/{entry.name}/ids-numbered", table))
+    if len(rows := np.concatenate([edit.masked for edit in edits])):
+        kept = Shard(writer, entry).kept()
+        mask = np.zeros(entry.n_rows, bool) if kept is None else ~kept
+        mask[rows] = True
+        stored = writer.write_array(f"masks/{entry.name}", mask)
+        entry = replace(entry, mask=stored, n_masked=int(mask.sum()))
+    return entry

@@ -1,0 +1,23 @@
+"""The kinds of space."""
+
+from semspace.pipeline.lsa.space import LSASpace
+from semspace.pipeline.space import Space
+from semspace.pipeline.text.analyser import Analyser, AnalyserFunction
+from semspace.storage.errors import InputError, StoreError
+from semspace.storage.store import Store
+
+KINDS: dict[str, type[Space]] = {space.kind: space for space in (LSASpace,)}
+
+
+def kind_of(model: object) -> type[Space]:
+    for kind in KINDS.values():
+        if isinstance(model, kind.model_class()):
+            return kind
+    raise InputError(f"{model!r} is not a semspace model. Pass one such as ss.LSA(100).")
+
+
+def open_space(store: Store, name: str, function: AnalyserFunction | None = None) -> Space:
+    kind = store.manifest.spaces[name].kind
+    if kind not in KINDS:
+        raise StoreError(f"The space {name!r} is of the unknown kind {kind!r}. Upgrade semspace.")
+    return KINDS[kind](store, name, Analyser(store.manifest.analyser, function))

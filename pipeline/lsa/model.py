@@ -1,0 +1,95 @@
+"""LSA as a scikit-learn estimator."""
+
+import math
+import warnings
+from functools import partial
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.validation import check_array, check_is_fitted
+
+from semspace.pipeline.estimator import Model
+from semspace.pipeline.lsa.space import fold_in
+from semspace.pipeline.lsa.svd import truncated_svd
+from semspace.storage.errors import InputError, SemspaceWarning
+from semspace.storage.rows import Array
+
+
+class LSA(Model):
+    """Latent semantic analysis: the truncated SVD X ≈ VΣUᵀ of documents × terms.
+
+    Parameters
+    ----------
+    n_components : the number of axes, k. It falls to the rank of X if that is lower.
+    exponent : a document x is placed at xUΣ^exponent. Basili uses -1, and Leopold 1.
+    tol : passes go on until each singular value is within this share of a true one.
+    max_passes : the most reads of X. Stopping there gives a warning.
+    random_state : the seed of the first block.
+
+    Attributes
+    ----------
+    components_ : Uᵀ, axes × terms, float32.
+    singular_values_ : Σ, largest first.
+    residuals_ : ‖XᵀXu - σ²u‖ / 2σ² for each axis, which bounds the relative error of σ.
+    n_passes_ : how often X was read.
+    frobenius_norm_, reconstruction_error_ : ‖X‖, and ‖X - XUUᵀ‖.
+    """
+
+    def __init__(
+        self,
+        n_components: int = 100,
+        *,
+        exponent: float = 0.0,
+        tol: float = 1e-3,
+        max_passes: int = 200,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.exponent = exponent
+        self.tol = tol
+        self.max_passes = max_passes
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit on a SciPy or NumPy matrix, or on `corpus.matrix()`."""
+        self.check_parameters()
+        matrix = self._sharded(X, reset=True)
+        svd = truncated_svd(matrix, self.n_components, self.tol, self.max_passes, self._seed())
+        self.components_ = svd.axes.T
+        self.singular_values_ = svd.singular_values
+        self.residuals_ = svd.residuals
+        self.n_passes_ = svd.passes
+        self.frobenius_norm_ = math.sqrt(svd.squared_norm)
+        lost = svd.squared_norm - float(np.sum(svd.singular_values**2))
+        self.reconstruction_error_ = math.sqrt(max(lost, 0))
+
+        if (rank := len(svd.singular_values)) < self.n_components:
+            notice = f"The matrix has rank {rank}, so k falls from {self.n_components} to {rank}."
+            warnings.warn(notice, SemspaceWarning, stacklevel=2)
+        if (worst := svd.residuals.max()) > self.tol:
+            notice = f"After {svd.passes} passes the residual is {worst:.1e}. Raise max_passes."
+            warnings.warn(notice, SemspaceWarning, stacklevel=2)
+        return self
+
+    def transform(self, X: Any) -> Array:
+        """Fold documents in: XUΣ^exponent."""
+        check_is_fitted(self)
+        axes = np.require(self.components_.T, np.float32, "CW")
+        place = partial(fold_in, axes, self.singular_values_**self.exponent)
+        return np.concatenate(self._sharded(X, reset=False).map(place))
+
+    def inverse_transform(self, X: Any) -> Array:
+        """The rank-k reconstruction of the documents with these vectors, as a dense matrix."""
+        check_is_fitted(self)
+        rows: Array = check_array(X) * self.singular_values_**-self.exponent @ self.components_
+        return rows
+
+    def check_parameters(self) -> None:
+        for name in ("n_components", "max_passes"):
+            if not (isinstance(value := getattr(self, name), Integral) and value >= 1):
+                raise InputError(f"{name} must be a whole number from 1 up, not {value!r}.")
+        if not (isinstance(self.tol, Real) and 0 < self.tol < 1):
+            raise InputError(f"tol must lie between 0 and 1, not {self.tol!r}.")
+        if not (isinstance(self.exponent, Real) and math.isfinite(self.exponent)):
+            raise InputError(f"exponent must be a finite number, not {self.exponent!r}.")

@@ -1,0 +1,129 @@
+"""The space of a fitted LSA model."""
+
+import logging
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+
+from semspace.pipeline.neighbours import top
+from semspace.pipeline.products import project
+from semspace.pipeline.space import Space
+from semspace.pipeline.text.analyser import Text
+from semspace.pipeline.vocabulary import Vocabulary
+from semspace.storage.rows import Array, Rows
+from semspace.storage.tables import contiguous, to_frame
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from semspace.pipeline.estimator import Model
+
+log = logging.getLogger(__name__)
+
+_SAME_AXIS_COSINE = 0.9
+_WEAKEST_LOADING = 1e-4  # of an axis's strongest; below that a term is no part of it
+
+
+def fold_in(axes: Array, scale: Array, rows: Rows) -> Array:
+    vectors = project(axes, rows)
+    vectors *= scale.astype(np.float32)
+    return vectors
+
+
+class LSASpace(Space):
+    """Documents are at xUΣ^exponent, with the model's exponent unless a call names another.
+
+    Terms are at UΣ.
+    """
+
+    kind = "lsa"
+    default_weighting = "log-entropy"
+
+    @staticmethod
+    def model_class() -> "type[Model]":
+        from semspace.pipeline.lsa.model import LSA
+
+        return LSA
+
+    def fold_in(self) -> Callable[[Rows], Array]:
+        scale = self._array("singular_values") ** self.entry.parameters["exponent"]
+        return partial(fold_in, self._array("components"), scale)
+
+    def transform(self, texts: Iterable[Text], exponent: float | None = None) -> Array:
+        vectors, scale = super().transform(texts), self._rescaling(exponent)
+        return vectors if scale is None else vectors * scale
+
+    def search(self, query: Text, n: int = 10, exponent: float | None = None) -> "pd.DataFrame":
+        return self._search(query, n, self._rescaling(exponent))
+
+    def similar_documents(
+        self, id: str, n: int = 10, exponent: float | None = None
+    ) -> "pd.DataFrame":
+        return self._similar_documents(id, n, self._rescaling(exponent))
+
+    def similar_terms(self, term: str, n: int = 10, exponent: float = 1.0) -> "pd.DataFrame":
+        """The n other terms nearest to a term, with terms at UΣ^exponent."""
+        return self._similar_terms(term, n, self._term_points(exponent))
+
+    def reconstruct(self, texts: Iterable[Text]) -> "pd.DataFrame":
+        """The rank-k reconstruction xUUᵀ of the texts' weighted rows: texts × terms, dense."""
+        import pandas as pd
+
+        rows = self.transform(texts, exponent=0) @ self._array("components").T
+        return pd.DataFrame(rows, columns=self.terms)
+
+    def axes(self, n_terms: int = 10) -> "pd.DataFrame":
+        """Each axis's singular value, its share of ‖X‖², and the terms at its two ends."""
+        values = self._array("singular_values")
+
+        def strongest(loadings: Array) -> list[str]:
+            weakest = _WEAKEST_LOADING * np.abs(loadings).max()
+            return [self.terms[t] for t in top(loadings, n_terms) if loadings[t] > weakest]
+
+        axes = np.ascontiguousarray(self._array("components").T)
+        table = {
+            "axis": np.arange(len(axes)),
+            "name": [" ".join(strongest(axis)[:3]) for axis in axes],
+            "singular_value": values,
+            "share": (values / self.entry.facts["frobenius_norm"]) ** 2,
+            "terms": [strongest(axis) for axis in axes],
+            "opposite_terms": [strongest(-axis) for axis in axes],
+        }
+        return to_frame(pa.table(table))
+
+    def summary(self) -> str:
+        facts = self.entry.facts
+        return (
+            f"LSA, {self.entry.n_axes} axes over {facts['n_features_in']:,} terms, "
+            f"{self.entry.matrix['weighting']}; {facts['n_passes']} passes, largest residual "
+            f"{self._array('residuals').max():.1e}, Frobenius error "
+            f"{facts['reconstruction_error']:.4g} of {facts['frobenius_norm']:.4g}"
+        )
+
+    def align(self, model: "Model", vocabulary: Vocabulary) -> None:
+        """Give each new axis the sign of the old one that it is most like, and name the mixed."""
+        old_rows = self.vocabulary.columns_of(contiguous(vocabulary.table["term"]))
+        old = self._array("components")[old_rows]
+        old[old_rows < 0] = 0
+        cosines = model.components_ @ old
+        best = cosines[np.arange(len(cosines)), np.abs(cosines).argmax(axis=1)]
+        model.components_ *= np.where(best < 0, -1, 1).astype(np.float32)[:, None]
+        mixed = np.flatnonzero(np.abs(best) < _SAME_AXIS_COSINE).tolist()
+        vars(model)["mixed_axes_"] = mixed
+        which = f"new or mixed: {', '.join(map(str, mixed))}" if mixed else "none mixed"
+        log.info("Aligned the axes to the earlier %r; %s", self.name, which)
+
+    def _term_points(self, exponent: float = 1.0) -> Array:
+        points: Array = self._array("components") * self._powers(exponent)
+        return points
+
+    def _rescaling(self, exponent: float | None) -> Array | None:
+        """What takes the stored vectors to another exponent."""
+        own = self.entry.parameters["exponent"]
+        return None if exponent in (None, own) else self._powers(exponent - own)
+
+    def _powers(self, exponent: float) -> Array:
+        return (self._array("singular_values") ** exponent).astype(np.float32)

@@ -1,0 +1,132 @@
+"""The sharded matrix: a shape, and map and reduce over blocks of rows."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
+
+import numpy as np
+
+from semspace.pipeline.execution import graphs
+from semspace.pipeline.execution.resources import Resources, current
+from semspace.storage.rows import Rows
+
+if TYPE_CHECKING:
+    import scipy.sparse
+
+Result = TypeVar("Result")
+
+_NNZ_PER_PARTITION = 6_000_000  # enough work to dwarf the model-sized result of a task
+_MAX_PARTITIONS = 512
+_NNZ_PER_BLOCK_IN_MEMORY = (50_000, 2_000_000)
+_LOADING_BYTES_PER_NNZ = 28  # a block's file, counts and weights, and the map of its terms
+
+
+class Block(NamedTuple):
+    location: Any  # what the matrix's `load` takes
+    n_rows: int
+    nnz: int
+
+
+@dataclass(frozen=True, repr=False)
+class ShardedMatrix:
+    """Documents × terms, in a store or in memory. Algorithms do not know which."""
+
+    blocks: Sequence[Block]
+    n_columns: int
+    load: Callable[[Any, int], Rows]  # takes a location, and the bytes that may be cached
+    resources: Resources
+    chosen_partitions: int | None = None
+
+    @classmethod
+    def from_scipy(cls, matrix: "scipy.sparse.csr_array") -> "ShardedMatrix":
+        """Views of a CSR matrix without repeated entries. It is worked on where it is."""
+        smallest, largest = _NNZ_PER_BLOCK_IN_MEMORY
+        n_blocks = max(min(8, matrix.nnz // smallest), math.ceil(matrix.nnz / largest), 1)
+        blocks = []
+        for start, stop in _balanced(np.diff(matrix.indptr), n_blocks):
+            entries = slice(matrix.indptr[start], matrix.indptr[stop])
+            rows = Rows(
+                (matrix.indptr[start : stop + 1] - entries.start).astype(np.int32),
+                np.require(matrix.indices[entries], np.int32, "CW"),
+                np.require(matrix.data[entries], np.float32, "CW"),
+                matrix.shape[1],
+            )
+            blocks.append(Block(rows, rows.n_rows, len(rows.data)))
+        return ShardedMatrix(blocks, matrix.shape[1], _as_it_is, replace(current(), client=None))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return sum(block.n_rows for block in self.blocks), self.n_columns
+
+    @property
+    def partitions(self) -> list[Sequence[Block]]:
+        """Runs of blocks, one for each task of a pass. They follow from the corpus alone."""
+        sizes = [block.nnz for block in self.blocks]
+        even = 2 * math.ceil((sum(sizes) + 1) / (2 * _NNZ_PER_PARTITION))
+        runs = _balanced(sizes, self.chosen_partitions or min(even, _MAX_PARTITIONS))
+        return [self.blocks[start:stop] for start, stop in runs]
+
+    def reserving(self, model_bytes: int, task_bytes: int, work: str, remedy: str) -> Self:
+        """The same matrix, with as many workers and as much cache as these needs leave room for."""
+        task_bytes += _LOADING_BYTES_PER_NNZ * max(block.nnz for block in self.blocks)
+        shared_out = self.resources.reserving(model_bytes, task_bytes, work, remedy)
+        return replace(self, resources=shared_out)
+
+    def map(self, function: Callable[[Rows], Result]) -> list[Result]:
+        """Apply a function to each block."""
+        task = partial(_on_block, function, self.load, self.resources.cache_bytes)
+        return graphs.map_items(task, self.blocks, self.resources)
+
+    def reduce(
+        self,
+        step: Callable[[Iterator[Rows]], Result],
+        merge: Callable[[list[Result]], Result],
+    ) -> Result:
+        """One pass: `step` makes a statistic of each partition's blocks, and `merge` joins them."""
+        task = partial(_on_partition, step, self.load, self.resources.cache_bytes)
+        return graphs.map_reduce(task, self.partitions, merge, self.resources)
+
+    def __repr__(self) -> str:
+        n_rows, n_columns = self.shape
+        return (
+            f"<Matrix of {n_rows:,} documents × {n_columns:,} terms in {len(self.blocks)} blocks>"
+        )
+
+
+def add_arrays(parts: list[Any]) -> Any:
+    total = parts[0] if len(parts) == 1 else parts[0] + parts[1]
+    for part in parts[2:]:
+        total += part
+    return total
+
+
+def _balanced(sizes: Any, n_runs: int) -> list[tuple[int, int]]:
+    """Cut a sequence into at most `n_runs` runs of about equal total size."""
+    middles = np.cumsum(sizes) - np.divide(sizes, 2)
+    cuts = np.searchsorted(middles, np.sum(sizes) * np.arange(1, n_runs) / n_runs)
+    return list(itertools.pairwise(sorted({0, *cuts.tolist(), len(sizes)})))
+
+
+def _as_it_is(rows: Rows, cache_bytes: int) -> Rows:
+    return rows
+
+
+def _on_block(
+    function: Callable[[Rows], Result],
+    load: Callable[[Any, int], Rows],
+    cache_bytes: int,
+    block: Block,
+) -> Result:
+    return function(load(block.location, cache_bytes))
+
+
+def _on_partition(
+    step: Callable[[Iterator[Rows]], Result],
+    load: Callable[[Any, int], Rows],
+    cache_bytes: int,
+    blocks: Sequence[Block],
+) -> Result:
+    return step(load(block.location, cache_bytes) for block in blocks)

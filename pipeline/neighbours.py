@@ -1,0 +1,91 @@
+"""Exact nearest neighbours by cosine, among terms or among a store's documents."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from semspace.pipeline.execution import cache, graphs
+from semspace.pipeline.execution.resources import Resources
+from semspace.storage.manifest import Stored
+from semspace.storage.rows import Array
+from semspace.storage.shards import Shard
+
+
+@dataclass(frozen=True)
+class Points:
+    """Vectors that are ready for cosines. Those of length zero are never a neighbour."""
+
+    vectors: Array
+    lengths: Array
+
+    @classmethod
+    def of(cls, vectors: Array, kept: Array | None = None) -> Self:
+        lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+        return cls(vectors, lengths if kept is None else lengths * kept)
+
+    @property
+    def nbytes(self) -> int:
+        return self.vectors.nbytes + self.lengths.nbytes
+
+    def nearest(self, query: Array, n: int) -> tuple[Array, Array]:
+        """The positions of the n nearest, and their cosines. Ties go to the earlier one."""
+        if not query.any():
+            return np.empty(0, np.intp), np.empty(0, np.float32)
+        rows = np.flatnonzero(self.lengths)
+        unit = (query / np.linalg.norm(query)).astype(np.float32)
+        cosines = (self.vectors @ unit)[rows] / self.lengths[rows]
+        best = top(cosines, n)
+        return rows[best], np.clip(cosines[best], -1, 1)
+
+
+def top(scores: Array, n: int) -> Array:
+    """The positions of the n highest scores, highest first. Ties go to the earlier one."""
+    lowest = np.partition(scores, -n)[-n] if len(scores) > n else -np.inf
+    candidates = np.flatnonzero(scores >= lowest)
+    return candidates[np.argsort(-scores[candidates], kind="stable")[:n]]
+
+
+class Hits(NamedTuple):
+    shards: Array
+    rows: Array  # among the shard's stored rows
+    scores: Array
+
+
+def nearest_documents(
+    blocks: Sequence[tuple[Shard, Stored]],
+    query: Array,
+    scale: Array | None,
+    n: int,
+    owner: str,
+    resources: Resources,
+) -> Hits:
+    """The n documents nearest to `query`, after each axis of theirs is multiplied by `scale`."""
+    search = partial(_search_shard, query, scale, n, owner, resources.cache_bytes)
+    return graphs.map_reduce(search, list(enumerate(blocks)), partial(_best, n), resources)
+
+
+def _search_shard(
+    query: Array,
+    scale: Array | None,
+    n: int,
+    owner: str,
+    cache_bytes: int,
+    numbered: tuple[int, tuple[Shard, Stored]],
+) -> Hits:
+    number, (shard, stored) = numbered
+    points = cache.cached(
+        owner, stored.path, lambda: Points.of(shard.reader.array(stored), shard.kept()), cache_bytes
+    )
+    if scale is not None:
+        points = Points.of(points.vectors * scale.astype(np.float32), points.lengths > 0)
+    rows, scores = points.nearest(query, n)
+    return Hits(np.full(len(rows), number), rows, scores)
+
+
+def _best(n: int, parts: list[Hits]) -> Hits:
+    shards, rows, scores = map(np.concatenate, zip(*parts, strict=True))
+    best = top(scores, n)
+    return Hits(shards[best], rows[best], scores[best])

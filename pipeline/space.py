@@ -1,0 +1,257 @@
+"""A space: a fitted model with its analyser, terms and weights frozen, and its document vectors."""
+
+import itertools
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from semspace.pipeline.execution import cache, graphs
+from semspace.pipeline.execution.resources import Resources, current
+from semspace.pipeline.neighbours import Hits, Points, nearest_documents
+from semspace.pipeline.text.analyser import Analyser, Text
+from semspace.pipeline.vocabulary import Vocabulary
+from semspace.storage.errors import InputError, NotFoundError, SemspaceWarning, listing, suggestion
+from semspace.storage.manifest import SpaceEntry, Stored
+from semspace.storage.rows import Array, Rows
+from semspace.storage.shards import Shard
+from semspace.storage.store import Store
+from semspace.storage.tables import concat, to_frame
+
+if TYPE_CHECKING:
+    import dask.array
+    import pandas as pd
+
+    from semspace.pipeline.estimator import Model
+
+_TEXTS_PER_BATCH = 10_000
+
+
+class Space(ABC):
+    """Every kind of space answers the same questions. Nothing is read until it is needed.
+
+    A kind supplies its model class, its fold-in, its term vectors and its axes.
+    """
+
+    kind: ClassVar[str]
+    default_weighting: ClassVar[str]
+
+    def __init__(self, store: Store, name: str, analyser: Analyser) -> None:
+        self.name = name
+        self.entry: SpaceEntry = store.manifest.spaces[name]
+        self._store, self._analyser = store, analyser
+        self._arrays: dict[str, Array] = {}
+        self._owner = cache.new_owner(self)
+
+    @staticmethod
+    @abstractmethod
+    def model_class() -> "type[Model]":
+        """Imported on request: scikit-learn takes longer to load than a search takes to run."""
+
+    @abstractmethod
+    def fold_in(self) -> Callable[[Rows], Array]:
+        """A function from weighted rows to their vectors, which can be sent to workers."""
+
+    @abstractmethod
+    def axes(self, n_terms: int = 10) -> "pd.DataFrame":
+        """What each axis means: its name, its top terms, and what the kind adds."""
+
+    @abstractmethod
+    def summary(self) -> str:
+        """One line on the fit and its quality."""
+
+    @abstractmethod
+    def align(self, model: "Model", vocabulary: Vocabulary) -> None:
+        """Change a refitted model, in ways that keep its quality, to resemble this space."""
+
+    @abstractmethod
+    def _term_points(self) -> Array:
+        """Terms × axes."""
+
+    @cached_property
+    def model(self) -> "Model":
+        """The fitted scikit-learn estimator."""
+        model = self.model_class()(**self.entry.parameters)
+        fitted = self.entry.facts | {name: self._array(name).T for name in self.entry.arrays}
+        vars(model).update({f"{name}_": value for name, value in fitted.items()})
+        return model
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        table = self._store.reader.table(self.entry.terms).combine_chunks()
+        return Vocabulary(table, self.entry.matrix["weighting"], self.entry.matrix["normalise"])
+
+    @cached_property
+    def terms(self) -> list[str]:
+        """The terms, commonest first. A stem is shown as its commonest form."""
+        terms: list[str] = self.vocabulary.forms.to_pylist()
+        return terms
+
+    @property
+    def term_vectors(self) -> "dask.array.Array":
+        """Terms × axes, lazy, in the order of `terms`."""
+        read = partial(_read_term_points, type(self), self._store, self.name)
+        return self._lazy(read, [self._analyser.settings], [self.entry.facts["n_features_in"]])
+
+    @property
+    def document_vectors(self) -> "dask.array.Array":
+        """Documents × axes, lazy, in the order of the corpus's `documents()`."""
+        n_rows = [entry.n_live for entry in self._store.manifest.shards]
+        return self._lazy(_read_live_vectors, self._blocks, n_rows)
+
+    def transform(self, texts: Iterable[Text]) -> Array:
+        """The vector of each text. A text without known terms is at the origin."""
+        fold_in = self.fold_in()
+        vectors = [fold_in(self._weigh(batch)[0]) for batch in _batches(texts)]
+        return np.concatenate([np.empty((0, self.entry.n_axes), np.float32), *vectors])
+
+    def search(self, query: Text, n: int = 10) -> "pd.DataFrame":
+        """The n documents nearest to a text: id, score, preview and the other columns."""
+        return self._search(query, n, None)
+
+    def similar_documents(self, id: str, n: int = 10) -> "pd.DataFrame":
+        """The n other documents nearest to one of the corpus."""
+        return self._similar_documents(id, n, None)
+
+    def similar_terms(self, term: str, n: int = 10) -> "pd.DataFrame":
+        """The n other terms nearest to a term: term and score."""
+        return self._similar_terms(term, n, self._term_points())
+
+    def __repr__(self) -> str:
+        return f"<Space {self.name!r}: {self.summary()}>"
+
+    def _array(self, name: str) -> Array:
+        """A fitted array as it is stored: transposed, so that a term's numbers are adjacent."""
+        if name not in self._arrays:
+            self._arrays[name] = self._store.reader.array(self.entry.arrays[name])
+        return self._arrays[name]
+
+    @cached_property
+    def _blocks(self) -> list[tuple[Shard, Stored]]:
+        return [(shard, self.entry.vectors[shard.entry.name]) for shard in self._store.shards()]
+
+    def _resources(self) -> Resources:
+        largest = max(entry.n_rows for entry in self._store.manifest.shards)
+        model_bytes = 12 * self.entry.n_axes * self.entry.facts["n_features_in"]
+        return current().reserving(model_bytes, 12 * self.entry.n_axes * largest, "Searching")
+
+    def _lazy(
+        self, read: Callable[[Any], Array], items: Any, n_rows: list[int]
+    ) -> "dask.array.Array":
+        return graphs.lazy_rows(read, items, n_rows, np.empty((0, self.entry.n_axes), np.float32))
+
+    def _weigh(self, texts: list[Text]) -> tuple[Rows, list[str]]:
+        """The texts' weighted rows, and their words that the space does not know."""
+        counts, terms, forms = self._analyser.count(self._analyser.column(texts))
+        columns = self.vocabulary.columns_of(terms)
+        unknown = terms.filter(columns < 0)
+        if forms is not None:
+            unknown = forms["form"].filter(pc.is_in(forms["term"], unknown))
+        return self.vocabulary.weigh(counts, columns), unknown.to_pylist()
+
+    def _search(self, query: Text, n: int, scale: Array | None) -> "pd.DataFrame":
+        rows, unknown = self._weigh([query])
+        vector = self.fold_in()(rows)[0]
+        if not vector.any():
+            cause = (
+                f"the space does not know {listing(unknown)}"
+                if unknown
+                else "the query is empty, or holds only stop words or words without weight"
+            )
+            warnings.warn(f"No hits: {cause}.", SemspaceWarning, stacklevel=3)
+        return self._documents_at(self._nearest(vector, _checked_number(n), scale))
+
+    def _similar_documents(self, id: str, n: int, scale: Array | None) -> "pd.DataFrame":
+        shard, row = self._locate(id)
+        vector = self._store.reader.array(self._blocks[shard][1])[row]
+        if not vector.any():
+            notice = f"No hits: the document {id!r} has no terms in this space."
+            warnings.warn(notice, SemspaceWarning, stacklevel=3)
+        hits = self._nearest(vector, _checked_number(n) + 1, scale)
+        others = np.flatnonzero((hits.shards != shard) | (hits.rows != row))[:n]
+        return self._documents_at(Hits(*(column[others] for column in hits)))
+
+    def _similar_terms(self, term: str, n: int, points: Array) -> "pd.DataFrame":
+        column = self._column_of(term)
+        others = Points.of(points, np.arange(len(points)) != column)
+        columns, scores = others.nearest(points[column], _checked_number(n))
+        return to_frame(pa.table({"term": self.vocabulary.forms.take(columns), "score": scores}))
+
+    def _nearest(self, vector: Array, n: int, scale: Array | None) -> Hits:
+        query = vector if scale is None else vector * scale
+        return nearest_documents(self._blocks, query, scale, n, self._owner, self._resources())
+
+    def _column_of(self, term: str) -> int:
+        column = pc.index(self.vocabulary.forms, term).as_py()
+        if column >= 0:
+            return int(column)
+        terms = self._analyser.count(self._analyser.column([term])).terms
+        # A phrase yields its words too. The term that was meant is the one that spans them all.
+        *parts, whole = sorted(terms.to_pylist(), key=len) or [""]
+        if all(part in whole for part in parts):
+            column = pc.index(self.vocabulary.table["term"], whole).as_py()
+        if column < 0:
+            raise NotFoundError(
+                f"The space {self.name!r} has no term {term!r}: it is absent, a stop word, or "
+                f"outside the limits on terms.{suggestion(term.casefold(), self.terms)}"
+            )
+        return int(column)
+
+    def _locate(self, id: str) -> tuple[int, int]:
+        """The shard and stored row of a document."""
+        rows = graphs.map_items(partial(_row_of, str(id)), self._store.shards(), current())
+        for shard, row in enumerate(rows):
+            if row >= 0:
+                return shard, row
+        raise NotFoundError(f"No document has the id {id!r}. A search shows the ids of its hits.")
+
+    def _documents_at(self, hits: Hits) -> "pd.DataFrame":
+        columns = [name for name in self._store.columns if name != "text"]
+        resources = self._resources()
+        work = [(self._blocks[s][0], hits.rows[hits.shards == s]) for s in sorted(set(hits.shards))]
+        take = partial(_take_documents, columns, self._owner, resources.cache_bytes)
+        if parts := graphs.map_items(take, work, resources):
+            table = concat(parts).take(np.argsort(np.argsort(hits.shards, kind="stable")))
+        else:
+            table = pa.table({name: pa.array([], pa.string()) for name in columns})
+        return to_frame(table.add_column(1, "score", [hits.scores]))
+
+
+def _checked_number(n: int) -> int:
+    if n < 1:
+        raise InputError(f"n must be at least 1, not {n}.")
+    return n
+
+
+def _batches(texts: Iterable[Text]) -> Iterator[list[Text]]:
+    remaining = iter([texts] if isinstance(texts, str) else texts)
+    while batch := list(itertools.islice(remaining, _TEXTS_PER_BATCH)):
+        yield batch
+
+
+def _read_term_points(kind: type[Space], store: Store, name: str, settings: Any) -> Array:
+    return kind(store, name, Analyser(settings))._term_points()
+
+
+def _read_live_vectors(block: tuple[Shard, Stored]) -> Array:
+    shard, stored = block
+    vectors, kept = shard.reader.array(stored), shard.kept()
+    return vectors if kept is None else vectors[kept]
+
+
+def _row_of(id: str, shard: Shard) -> int:
+    row, kept = pc.index(shard.stored_documents(["id"])["id"], id).as_py(), shard.kept()
+    return int(row) if kept is None or kept[row] else -1
+
+
+def _take_documents(
+    columns: list[str], owner: str, cache_bytes: int, work: tuple[Shard, Array]
+) -> pa.Table:
+    shard, rows = work
+    read = partial(shard.stored_documents, columns)
+    return cache.cached(owner, shard.entry.name, read, cache_bytes).take(rows)

@@ -1,0 +1,115 @@
+"""The statistics pass: for each term, the few sums that every weighting and limit needs."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from semspace.pipeline.execution.jit import kernel
+from semspace.pipeline.execution.resources import Resources
+from semspace.pipeline.shuffle import shuffle
+from semspace.storage.rows import Array
+from semspace.storage.shards import Shard
+from semspace.storage.tables import concat, distinct
+
+Result = TypeVar("Result")
+
+
+class ShardTotals(NamedTuple):
+    documents: int
+    empty_documents: int
+    tokens: int
+    nnz: int
+
+
+def term_statistics(
+    shards: Sequence[Shard],
+    consume: Callable[[int, pa.Table], Result],
+    near: Path,
+    resources: Resources,
+) -> tuple[list[ShardTotals], list[Result]]:
+    """Merge the shards' terms exactly, and hand them to `consume` a numbered part at a time.
+
+    A part has the columns term, df, count, log_sum (Σ c log c) and max_count, and with stems also
+    form, the commonest spelling.
+    """
+    return shuffle(
+        _shard_statistics,
+        shards,
+        partial(_merge, consume),
+        key="term",
+        n_rows=sum(shard.entry.n_terms * (3 if shard.entry.forms else 1) for shard in shards),
+        near=near,
+        resources=resources,
+        name="Term statistics",
+    )
+
+
+def entropy(terms: pa.Table) -> Array:
+    """The entropy of each term's distribution over the documents, in nats."""
+    count = terms["count"].to_numpy()
+    spread = np.log(count) - terms["log_sum"].to_numpy() / count
+    return np.where(terms["df"].to_numpy() > 1, np.maximum(spread, 0), 0)
+
+
+def _shard_statistics(shard: Shard) -> tuple[pa.Table, ShardTotals]:
+    counts = shard.counts()
+    sums = np.zeros((counts.n_columns, 4))  # side by side, so that a term is one cache line
+    _add_counts.sized(len(counts.data))(counts.indices, counts.data, sums)
+    df, count, log_sum, max_count = sums.T
+    table = pa.table(
+        {
+            "term": shard.terms(),
+            "df": df.astype(np.int64),
+            "count": count.astype(np.int64),
+            "log_sum": np.ascontiguousarray(log_sum),
+            "max_count": max_count.astype(np.int32),
+        }
+    )
+    if shard.entry.forms:  # they travel to the same buckets, as rows of their own
+        forms = shard.reader.table(shard.entry.forms).rename_columns({"count": "form_count"})
+        table = concat([table, forms])
+    n_empty = int(np.count_nonzero(np.diff(counts.indptr) == 0))
+    return table, ShardTotals(counts.n_rows, n_empty, int(count.sum()), len(counts.data))
+
+
+@kernel
+def _add_counts(indices: Array, data: Array, sums: Array) -> None:
+    logs = np.empty(64)
+    for small in range(1, len(logs)):
+        logs[small] = np.log(small)
+    for p in range(len(indices)):
+        term, count = np.uint32(indices[p]), np.uint32(data[p])
+        sums[term, 0] += 1
+        sums[term, 1] += count
+        sums[term, 2] += count * (logs[count] if count < len(logs) else np.log(np.float64(count)))
+        sums[term, 3] = max(sums[term, 3], count)
+
+
+def _merge(consume: Callable[[int, pa.Table], Result], bucket: int, rows: pa.Table) -> Result:
+    terms, groups = distinct(rows["term"])
+    merged = {"term": terms}
+    for name in ("df", "count", "log_sum", "max_count"):
+        values = rows[name].fill_null(0).to_numpy()
+        total = np.zeros(len(terms), values.dtype)
+        (np.maximum if name == "max_count" else np.add).at(total, groups, values)
+        merged[name] = total
+    if "form" in rows.column_names:
+        is_form = np.asarray(rows["form"].is_valid())
+        merged["form"] = _commonest_forms(rows.filter(is_form), groups[is_form])
+    return consume(bucket, pa.table(merged).filter(merged["df"] > 0))
+
+
+def _commonest_forms(rows: pa.Table, groups: Array) -> pa.Array:
+    """One form for each group, in the order of the groups. A form belongs to one term only."""
+    forms, numbers = distinct(rows["form"])
+    group_of = np.zeros(len(forms), np.int32)
+    group_of[numbers] = groups
+    uses = np.bincount(numbers, rows["form_count"].to_numpy())
+    ranked = pa.table({"group": group_of, "uses": uses, "form": forms}).sort_by(
+        [("group", "ascending"), ("uses", "descending"), ("form", "ascending")]
+    )
+    return ranked["form"].filter(np.diff(ranked["group"].to_numpy(), prepend=-1) > 0)

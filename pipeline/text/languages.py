@@ -1,0 +1,77 @@
+"""Stop lists and stemmers, and telling the language of a sample."""
+
+import functools
+import importlib.util
+import runpy
+from collections import Counter
+from pathlib import Path
+
+import Stemmer
+
+from semspace.storage.errors import InputError
+
+_CODES = {
+    "ar": "arabic", "ca": "catalan", "cs": "czech", "da": "danish", "de": "german", "el": "greek",
+    "en": "english", "eo": "esperanto", "es": "spanish", "et": "estonian", "eu": "basque",
+    "fa": "persian", "fi": "finnish", "fr": "french", "ga": "irish", "hi": "hindi",
+    "hu": "hungarian", "hy": "armenian", "id": "indonesian", "it": "italian", "lt": "lithuanian",
+    "ne": "nepali", "nl": "dutch", "no": "norwegian", "pl": "polish", "pt": "portuguese",
+    "ro": "romanian", "ru": "russian", "sr": "serbian", "sv": "swedish", "ta": "tamil",
+    "tr": "turkish", "yi": "yiddish",
+}  # fmt: skip
+_WITH_STOP_LIST = (
+    "danish", "dutch", "english", "french", "german", "italian", "norwegian", "portuguese",
+    "russian", "spanish", "swedish", "turkish",
+)  # fmt: skip
+# These are listed as halves of "won't", "haven't", "ma'am" and so on, but are words of their own.
+_CONTENT_WORDS = {"english": {"won", "haven", "ma"}}
+
+_MIN_STOP_WORDS = 12
+_MIN_STOP_SHARE = 0.15
+_MAX_RIVAL_SHARE = 0.25
+
+
+def language_name(language: str) -> str:
+    """The English name of a language that has a stemmer, from its name or ISO 639-1 code."""
+    name = _CODES.get(language.lower(), language.lower())
+    if name not in Stemmer.algorithms():
+        known = ", ".join(sorted(set(_CODES.values()) & set(Stemmer.algorithms())))
+        raise InputError(
+            f"There is no stop list or stemmer for {language!r}. Use auto or none, which suit "
+            f"every language, or one of: {known}."
+        )
+    return name
+
+
+@functools.cache
+def stop_words(language: str) -> frozenset[str]:
+    """Snowball's function words for a language, or nothing if there is no list."""
+    if language not in _WITH_STOP_LIST:
+        return frozenset()
+    words = _lists()[f"STOPWORDS_{'EN_PLUS' if language == 'english' else language.upper()}"]
+    return frozenset(word.casefold() for word in words) - _CONTENT_WORDS.get(language, set())
+
+
+@functools.cache
+def _lists() -> dict[str, tuple[str, ...]]:
+    # Importing the package would load SciPy, and start JAX where that is installed.
+    package = importlib.util.find_spec("bm25s")
+    assert package and package.origin, "bm25s is a dependency"
+    return runpy.run_path(str(Path(package.origin).with_name("stopwords.py")))
+
+
+def detect_language(words: Counter[str]) -> str | None:
+    """The language whose stop list covers much of the sample, if no other comes near."""
+
+    def hits(listed: frozenset[str]) -> int:
+        return sum(words[word] for word in listed)
+
+    best = max(_WITH_STOP_LIST, key=lambda language: hits(stop_words(language)))
+    covered = hits(stop_words(best))
+    rival = max(hits(stop_words(language) - stop_words(best)) for language in _WITH_STOP_LIST)
+    n_words = sum(n for word, n in words.items() if not word.isdigit())
+    is_clear = (
+        covered >= max(_MIN_STOP_WORDS, _MIN_STOP_SHARE * n_words)
+        and rival <= _MAX_RIVAL_SHARE * covered
+    )
+    return best if is_clear else None

@@ -1,0 +1,1 @@
+"""Bytes: input readers, the store and its manifests."""

@@ -1,0 +1,61 @@
+"""Faults that users can put right. Each message gives the cause and the remedy."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class SemspaceError(Exception):
+    """Base of every error that semspace raises on purpose."""
+
+
+class InputError(SemspaceError, ValueError):
+    """An input file or an option cannot be used."""
+
+
+class NotFoundError(SemspaceError, KeyError):
+    """No space, term or document has the given name."""
+
+    __str__ = Exception.__str__  # KeyError would put the message in quotes
+
+
+class ResourceError(SemspaceError):
+    """The work does not fit the memory cap, or the cluster cannot be reached."""
+
+
+class StoreError(SemspaceError):
+    """A store is missing, or cannot be written."""
+
+
+class DamageError(StoreError):
+    """A file of the store is missing, or is not as it was written."""
+
+    def __init__(self, root: object, cause: str) -> None:
+        super().__init__(root, cause)
+        self.root, self.cause = root, cause
+
+    def __str__(self) -> str:
+        return (
+            f"The store {self.root} is damaged: {self.cause}. "
+            "Restore it from a backup, or build a new store from the inputs."
+        )
+
+
+class StoreBusyError(StoreError):
+    """Another run is writing to the store."""
+
+
+class SemspaceWarning(UserWarning):
+    """A result is valid, but not quite what was asked for."""
+
+
+def listing(names: Iterable[object], limit: int = 20) -> str:
+    """Quote the first few names for a message."""
+    quoted = [repr(str(name)[:80]) for name in names]
+    rest = f" and {len(quoted) - limit:,} more" if len(quoted) > limit else ""
+    return ", ".join(quoted[:limit]) + rest
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers near spellings of `name`, if there are any."""
+    close = difflib.get_close_matches(name, list(known), n=3, cutoff=0.75)
+    return f" Did you mean {listing(close)}?" if close else ""

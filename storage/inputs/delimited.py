@@ -1,0 +1,157 @@
+"""CSV and TSV files."""
+
+import csv
+import itertools
+import logging
+import statistics
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from semspace.storage.errors import InputError
+from semspace.storage.inputs.columns import USUAL_NAMES, plain_name
+from semspace.storage.inputs.decoding import detect_encoding, lines
+from semspace.storage.inputs.pieces import (
+    BATCH_BYTES,
+    BATCH_ROWS,
+    MAX_DOCUMENT_BYTES,
+    FilePiece,
+    InputFile,
+    ReadOptions,
+)
+from semspace.storage.tables import TEXT
+
+log = logging.getLogger(__name__)
+
+_DELIMITERS = (",", ";", "\t", "|")
+_SAMPLE_CHARACTERS = 20_000
+_SAMPLE_ROWS = 50
+_MAX_WORDS_IN_NAME = 4
+
+
+@dataclass(frozen=True)
+class Delimited(FilePiece):
+    options: ReadOptions
+    encoding: str
+    dialect: dict[str, Any]
+
+    def tables(self) -> Iterator[pa.Table]:
+        records = self._records()
+        head = list(itertools.islice(records, _SAMPLE_ROWS))
+        if not head:
+            return
+        names, skipped = _find_header([cells for _, cells in head], self.options)
+        if skipped != 1:
+            found = f"its header on line {head[skipped - 1][0]}" if skipped else "no header"
+            log.debug("%s has %s", self.name, found)
+        rows, size = [], 0
+        for line, cells in itertools.chain(head[skipped:], records):
+            if len(cells) != len(names):
+                cells = self._fitted(cells, len(names), line)
+            rows.append(cells)
+            size += sum(map(len, cells))
+            if size >= BATCH_BYTES or len(rows) >= BATCH_ROWS:
+                yield _table(names, rows)
+                rows, size = [], 0
+        if rows:
+            yield _table(names, rows)
+
+    def _records(self) -> Iterator[tuple[int, list[str]]]:
+        """Each record that is not blank, with the line that it starts on."""
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_DOCUMENT_BYTES))
+        # Strict, or one stray quote would swallow the rows after it.
+        reader = csv.reader(lines(self.file.path, self.encoding), strict=True, **self.dialect)
+        line = 1
+        try:
+            for cells in reader:
+                if any(cell and not cell.isspace() for cell in cells):
+                    yield line, cells
+                line = reader.line_num + 1
+        except csv.Error as error:
+            raise InputError(
+                f"The row on line {line:,} of {self.name} is malformed ({error}). Repair its "
+                "quotes, or pass --quote none if quotes in this file are plain text."
+            ) from None
+
+    def _fitted(self, cells: list[str], width: int, line: int) -> list[str]:
+        if any(cell.strip() for cell in cells[width:]):
+            raise InputError(
+                f"Line {line:,} of {self.name} has {len(cells)} cells, and the header has {width}. "
+                f"Quote the cells that hold {self.dialect['delimiter']!r}, or name the --delimiter."
+            )
+        return cells[:width] + [""] * (width - len(cells))
+
+
+def _find_header(rows: list[list[str]], options: ReadOptions) -> tuple[list[str], int]:
+    """The column names, and how many rows come before the data."""
+    named = options.roles.tokens or options.roles.text
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    start = next(i for i, n in enumerate(filled) if n >= statistics.median_high(filled))
+    wanted = {plain_name(named)} if named else set(USUAL_NAMES["text"])
+    for index in range(start, -1, -1):  # only title rows stand above a header
+        if wanted & {plain_name(cell) for cell in rows[index]}:
+            return rows[index], index + 1
+    if all(_could_be_name(cell) for cell in rows[start]):
+        return rows[start], start + 1
+    return [""] * max(map(len, rows)), 0
+
+
+def _could_be_name(cell: str) -> bool:
+    return len(cell.split()) <= _MAX_WORDS_IN_NAME and not cell.strip().isdigit()
+
+
+def _table(names: list[str], rows: list[list[str]]) -> pa.Table:
+    columns = {}
+    for index, cells in enumerate(zip(*rows, strict=True)):
+        name = names[index].strip()
+        if name or any(cells):
+            is_new = name and name not in columns
+            columns[name if is_new else f"{name or 'column'}{index + 1}"] = _typed(cells)
+    return pa.table(columns)
+
+
+def _typed(cells: tuple[str, ...]) -> pa.Array:
+    """Numbers or dates if that loses nothing, so that 007 and 1.50 stay as they were written."""
+    column = pa.array([cell or None for cell in cells], TEXT)
+    if column.null_count == len(column):
+        return pa.nulls(len(column))
+    first = pa.array([next(filter(None, cells))], TEXT)
+    for type_ in (pa.int64(), pa.float64(), pa.date32()):
+        try:
+            first.cast(type_)  # a cast that fails is slow on a whole column
+            typed = column.cast(type_)
+        except pa.ArrowInvalid:
+            continue
+        if pc.all(pc.equal(typed.cast(TEXT), column)).as_py():
+            return typed
+    return column
+
+
+def _detect_dialect(file: InputFile, encoding: str, options: ReadOptions) -> dict[str, Any]:
+    import clevercsv
+
+    sample = ""
+    for line in lines(file.path, encoding):
+        sample += line[: 10 * _SAMPLE_CHARACTERS]
+        if len(sample) > _SAMPLE_CHARACTERS and (
+            sample.count('"') % 2 == 0 or len(sample) > 10 * _SAMPLE_CHARACTERS
+        ):
+            break
+    usual = "\t" if file.path.suffix.lower() == ".tsv" else ","
+    found = clevercsv.Detector().detect(sample, delimiters=_DELIMITERS)
+    quote = options.quote or (found and found.quotechar) or '"'
+    return {
+        "delimiter": options.delimiter or (found and found.delimiter) or usual,
+        "quotechar": None if quote == "none" else quote,
+        "quoting": csv.QUOTE_NONE if quote == "none" else csv.QUOTE_MINIMAL,
+        "escapechar": "\\" if found and found.escapechar == "\\" else None,
+        "skipinitialspace": True,
+    }
+
+
+def plan(file: InputFile, options: ReadOptions) -> list[Delimited]:
+    encoding = options.encoding or detect_encoding(file.path)
+    return [Delimited(file, options, encoding, _detect_dialect(file, encoding, options))]

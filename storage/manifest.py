@@ -1,0 +1,101 @@
+"""The manifest: everything that one version of a store holds. See docs/store-format.md."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+FORMAT_VERSION = 1
+
+
+class Stored(Struct, frozen=True):
+    """An immutable Parquet file or Zarr node. `path` + a key of `checksums` is one of its files."""
+
+    path: str
+    checksums: dict[str, str]
+
+
+class ShardEntry(Struct, frozen=True):
+    name: str
+    n_rows: int
+    n_terms: int
+    nnz: int
+    columns: list[str]
+    counts: Stored
+    terms: Stored
+    ids: Stored
+    documents: Stored
+    forms: Stored | None = None
+    mask: Stored | None = None
+    n_masked: int = 0
+
+    @property
+    def n_live(self) -> int:
+        return self.n_rows - self.n_masked
+
+
+class AnalyserEntry(Struct, frozen=True):
+    """How text becomes terms. `kind` is "words", "tokens" (ready ones) or "custom"."""
+
+    kind: str = "words"
+    language: str | None = None
+    stop_words: list[str] = []
+    stemmer: str | None = None
+    ngrams: int = 1
+    function: str | None = None
+
+
+class ColumnRoles(Struct, frozen=True):
+    """The input column that plays each part. In a request, None stands for the obvious one."""
+
+    text: str | None = None
+    id: str | bool | None = None
+    labels: str | None = None
+    tokens: str | None = None
+
+
+class Totals(Struct, frozen=True):
+    documents: int = 0
+    empty_documents: int = 0
+    tokens: int = 0
+    nnz: int = 0
+    terms: int = 0
+
+
+class SpaceEntry(Struct, frozen=True):
+    kind: str
+    n_axes: int
+    parameters: dict[str, Any]
+    matrix: dict[str, Any]
+    terms: Stored
+    arrays: dict[str, Stored]
+    facts: dict[str, Any]
+    vectors: dict[str, Stored] = {}
+
+
+class Manifest(Struct, frozen=True):
+    version: int = 0
+    created: str = ""
+    analyser: AnalyserEntry = AnalyserEntry()
+    roles: ColumnRoles = ColumnRoles()
+    keep_text: bool = False
+    totals: Totals = Totals()
+    sources: Stored | None = None
+    shards: list[ShardEntry] = []
+    terms: list[Stored] = []
+    spaces: dict[str, SpaceEntry] = {}
+
+
+def stored_objects(node: object) -> Iterator[Stored]:
+    """Every object that a manifest, or a part of one, names."""
+    match node:
+        case Stored():
+            yield node
+        case Struct():
+            yield from stored_objects(list(msgspec.structs.astuple(node)))
+        case dict():
+            yield from stored_objects(list(node.values()))
+        case list():
+            for item in node:
+                yield from stored_objects(item)

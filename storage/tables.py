@@ -1,0 +1,113 @@
+"""Small operations on Arrow columns and tables."""
+
+import json
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from semspace.storage.rows import Array
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+TEXT = pa.large_string()
+
+
+def contiguous(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    if not isinstance(column, pa.ChunkedArray):
+        return column
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def string_buffers(strings: pa.Array) -> tuple[Array, Array]:
+    """The UTF-8 bytes of a large_string array, and where each string starts and ends in them."""
+    _, offsets, data = strings.buffers()
+    content = np.frombuffer(data or b"", np.uint8)
+    bounds = np.frombuffer(offsets or bytes(8), np.int64, len(strings) + 1, 8 * strings.offset)
+    content.flags.writeable = bounds.flags.writeable = False  # one signature for the kernels
+    return content, bounds
+
+
+def distinct(column: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Array]:
+    """The distinct values in order of appearance, and the place of each row's value among them."""
+    encoded = contiguous(column).dictionary_encode()
+    return encoded.dictionary, encoded.indices.to_numpy().copy()
+
+
+def is_text(type_: pa.DataType) -> bool:
+    return bool(
+        pa.types.is_string(type_)
+        or pa.types.is_large_string(type_)
+        or pa.types.is_string_view(type_)
+    )
+
+
+def is_list(type_: pa.DataType) -> bool:
+    return bool(pa.types.is_list(type_) or pa.types.is_large_list(type_))
+
+
+def as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """A column of any type as text. Nested values become JSON."""
+    try:
+        return contiguous(column.cast(TEXT))
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+        return _texts(column.to_pylist())
+
+
+def column_from_values(values: Sequence[Any]) -> pa.Array:
+    """A column of the values' type, or of text if no type holds them all."""
+    try:
+        column = pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError, UnicodeEncodeError):
+        return _texts(values)
+    has_empty_struct = "struct<>" in str(column.type)  # which Parquet cannot hold
+    return _texts(values) if has_empty_struct else column
+
+
+def _texts(values: Sequence[Any]) -> pa.Array:
+    def encode(value: object) -> bytes | None:
+        if value is None:
+            return None
+        text = (
+            value if isinstance(value, str) else json.dumps(value, default=str, ensure_ascii=False)
+        )
+        return text.encode(errors="replace")  # JSON can hold half of a surrogate pair
+
+    return pa.array([encode(value) for value in values], TEXT)
+
+
+def concat(tables: Sequence[pa.Table]) -> pa.Table:
+    """Stack tables whose columns may differ. A column with clashing types becomes text."""
+    try:
+        return pa.concat_tables(tables, promote_options="permissive")
+    except (pa.ArrowTypeError, pa.ArrowInvalid):
+        names = dict.fromkeys(name for table in tables for name in table.column_names)
+        return pa.table({name: _concat_column(tables, name) for name in names})
+
+
+def _concat_column(tables: Sequence[pa.Table], name: str) -> pa.ChunkedArray:
+    columns = [t[name] if name in t.column_names else pa.nulls(t.num_rows) for t in tables]
+    try:
+        parts = [pa.table({name: column}) for column in columns]
+        return pa.concat_tables(parts, promote_options="permissive")[name]
+    except (pa.ArrowTypeError, pa.ArrowInvalid):
+        return pa.chunked_array([as_text(column) for column in columns])
+
+
+def join(parts: Sequence[pa.Array], separator: str) -> pa.Array:
+    """Join text columns row by row. A null counts as empty."""
+    return pc.binary_join_element_wise(*parts, pa.scalar(separator, TEXT), null_handling="replace")
+
+
+def to_frame(table: pa.Table) -> "pd.DataFrame":
+    """A DataFrame with Python lists for list columns, and no integers turned into floats."""
+    frame = table.to_pandas(integer_object_nulls=True, use_threads=False)
+    for field in table.schema:
+        if is_list(field.type):
+            absent: list[str] | None = [] if field.name == "labels" else None
+            rows = (absent if row is None else row for row in table[field.name].to_pylist())
+            frame[field.name] = np.fromiter(rows, object, len(table))
+    return frame

@@ -1,0 +1,1 @@
+"""What people run: the Python API and the command line."""

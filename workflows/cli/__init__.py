@@ -1,0 +1,57 @@
+"""The `semspace` command. Libraries are imported inside commands, so that --help is quick."""
+
+import gc
+import sys
+import warnings
+from typing import Any
+
+import click
+
+from semspace.storage.errors import SemspaceError, SemspaceWarning, StoreBusyError
+from semspace.workflows.cli import asking, building
+from semspace.workflows.terminal import printable, reporting
+
+EXIT_MISTAKE = 2
+EXIT_BUSY = 3
+EXIT_INTERRUPTED = 130
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)  # in the order that people use them
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with reporting(), warnings.catch_warnings():
+                warnings.simplefilter("always", SemspaceWarning)
+                warnings.showwarning = lambda message, *_, **__: _tell(message)
+                return super().invoke(ctx)
+        except SemspaceError as error:
+            _tell(f"Error: {error}")
+            ctx.exit(EXIT_BUSY if isinstance(error, StoreBusyError) else EXIT_MISTAKE)
+        except KeyboardInterrupt:
+            _tell("Interrupted. The store is at its last finished version.")
+            ctx.exit(EXIT_INTERRUPTED)
+
+
+def _tell(message: object) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[*building.COMMANDS, *asking.COMMANDS],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(package_name="semspace")
+def cli() -> None:
+    """Turn text corpora of any size into semantic spaces, and search them."""
+
+
+def main() -> None:
+    # Imports make a million objects and no garbage. Collecting less often saves a tenth of a second.
+    gc.set_threshold(200_000)
+    try:
+        cli()
+    finally:
+        gc.freeze()  # and as much again at exit

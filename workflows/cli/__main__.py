@@ -1,0 +1,3 @@
+from semspace.workflows.cli import main
+
+main()

@@ -1,0 +1,128 @@
+"""Commands that answer from a store."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import semspace as ss
+from semspace.workflows.cli import options
+from semspace.workflows.cli.output import print_frame, print_json, print_table
+
+if TYPE_CHECKING:
+    from semspace.pipeline.space import Space
+
+_HIT_COLUMNS = ["score", "id", "preview"]
+
+
+def _open_space(store: Path, name: str | None) -> "Space":
+    spaces = ss.open(store).spaces
+    return spaces[name] if name else spaces.default()
+
+
+@click.command()
+@options.store
+@click.argument("query", nargs=-1, required=True, metavar="QUERY")
+@options.count
+@options.space
+@options.exponent
+@options.as_json
+@options.computing
+def search(
+    store: Path, query: tuple[str, ...], n: int, space: str | None, as_json: bool, **scaling: Any
+) -> None:
+    """Find the documents nearest to a text."""
+    hits = _open_space(store, space).search(" ".join(query), n, **options.given(**scaling))
+    print_frame(hits, as_json, _HIT_COLUMNS)
+
+
+@click.command()
+@options.store
+@click.option("--term", help="Find terms like this one.")
+@click.option("--document", "--id", "document", metavar="ID", help="Find documents like this one.")
+@options.count
+@options.space
+@options.exponent
+@options.as_json
+@options.computing
+def similar(
+    store: Path,
+    term: str | None,
+    document: str | None,
+    n: int,
+    space: str | None,
+    as_json: bool,
+    **scaling: Any,
+) -> None:
+    """Find the neighbours of a term or of a document."""
+    if (term is None) == (document is None):
+        raise click.UsageError("Pass either --term or --document.")
+    asked, scaling = _open_space(store, space), options.given(**scaling)
+    if term is not None:
+        print_frame(asked.similar_terms(term, n, **scaling), as_json)
+    if document is not None:
+        print_frame(asked.similar_documents(document, n, **scaling), as_json, _HIT_COLUMNS)
+
+
+@click.command()
+@options.store
+@click.option("-n", type=click.IntRange(1), default=8, show_default=True, help="Terms for an axis.")
+@options.space
+@options.as_json
+def axes(store: Path, n: int, space: str | None, as_json: bool) -> None:
+    """Show what each axis of a space means."""
+    table = _open_space(store, space).axes(n)
+    print_frame(table, as_json, [name for name in table.columns if name != "name"])
+
+
+@click.command()
+@options.store
+@click.argument("texts", nargs=-1, metavar="[TEXT]...")
+@options.space
+@options.exponent
+@options.as_json
+@options.computing
+def transform(
+    store: Path, texts: tuple[str, ...], space: str | None, as_json: bool, **scaling: Any
+) -> None:
+    """Print the vector of each TEXT, or of each line of standard input."""
+    vectors = _open_space(store, space).transform(texts or sys.stdin, **options.given(**scaling))
+    if as_json:
+        print_json(vectors.tolist())
+    else:
+        for vector in vectors:
+            print("\t".join(f"{value:.7g}" for value in vector))
+
+
+@click.command()
+@options.store
+@options.as_json
+def info(store: Path, as_json: bool) -> None:
+    """Show the sizes, settings and spaces of STORE."""
+    corpus = ss.open(store)
+    facts = corpus.info()
+    if as_json:
+        print_json(facts)
+        return
+    del facts["spaces"]
+    facts["analyser"] = [f"{name} {value}" for name, value in facts["analyser"].items() if value]
+    facts |= {f"space {name}": space.summary() for name, space in corpus.spaces.items()}
+    values = [f"{value:,}" if isinstance(value, int) else value for value in facts.values()]
+    print_table({"fact": list(facts), "value": values}, show_header=False)
+
+
+@click.command()
+@options.store
+@options.as_json
+@options.computing
+def verify(store: Path, as_json: bool) -> None:
+    """Check every file of STORE against its checksum."""
+    n_files = ss.open(store).verify()
+    if as_json:
+        print_json({"ok": True, "files": n_files})
+    else:
+        click.echo(f"All {n_files:,} files match their checksums.")
+
+
+COMMANDS = [search, similar, axes, transform, info, verify]

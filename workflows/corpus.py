@@ -1,0 +1,203 @@
+"""The Python API: `ingest`, `open`, and the corpus that they return."""
+
+import logging
+import os
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from semspace.pipeline import inspection
+from semspace.pipeline.corpus_matrix import CorpusMatrix
+from semspace.pipeline.kinds import kind_of, open_space
+from semspace.pipeline.space import Space
+from semspace.pipeline.text.analyser import AnalyserFunction, Text
+from semspace.pipeline.text.options import TextOptions
+from semspace.pipeline.vocabulary import DEFAULT_MAX_TERMS, MatrixOptions
+from semspace.storage.errors import InputError, NotFoundError, listing
+from semspace.storage.inputs.pieces import ReadOptions
+from semspace.storage.manifest import ColumnRoles
+from semspace.storage.shards import Where
+from semspace.storage.store import PathLike, Store, store_root
+from semspace.storage.tables import to_frame
+from semspace.workflows.terminal import reporting
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from semspace.pipeline.estimator import Model
+
+log = logging.getLogger(__name__)
+
+
+def ingest(
+    store: PathLike,
+    inputs: "PathLike | Iterable[PathLike] | pd.DataFrame | pa.Table",
+    *,
+    text: str | None = None,
+    id: str | bool | None = None,
+    labels: str | None = None,
+    tokens: str | None = None,
+    language: str = "auto",
+    stem: bool | None = None,
+    ngrams: int | None = None,
+    analyser: AnalyserFunction | None = None,
+    keep_text: bool | None = None,
+    encoding: str | None = None,
+    delimiter: str | None = None,
+    quote: str | None = None,
+    shard_size: int | None = None,
+) -> "Corpus":
+    """Count the terms of files, folders, patterns or a table into a new or existing store.
+
+    `text`, `id`, `labels` and `tokens` name columns; `id=False` has ids made from the text.
+    `language` picks the stop list and stemmer: "auto", "none", or a name or code.
+    `analyser` is your own function from a text to its terms.
+    `shard_size` is the most documents in a shard. docs/inputs.md has the details.
+    """
+    from semspace.pipeline.ingest import ingest as ingest_into
+
+    started = time.perf_counter()
+    read = ReadOptions(ColumnRoles(text, id, labels, tokens), encoding, delimiter, quote)
+    analysis = TextOptions(str(language).lower(), stem, ngrams, analyser)
+    with reporting():
+        stored, changes, n_skipped = ingest_into(
+            store_root(store), _as_inputs(inputs), read, analysis, keep_text, shard_size
+        )
+        totals = stored.manifest.totals
+        log.info(
+            f"Ingested in {time.perf_counter() - started:.1f} s: {changes.added:,} documents added, "
+            f"{changes.updated:,} updated, {changes.unchanged:,} unchanged"
+            + (f"; unchanged files skipped: {n_skipped:,}" if n_skipped else "")
+            + f". The store has {totals.documents:,} documents ({totals.empty_documents:,} without "
+            f"terms), {totals.tokens:,} tokens and {totals.terms:,} terms."
+        )
+    return Corpus(stored, analyser)
+
+
+def open(store: PathLike, *, analyser: AnalyserFunction | None = None) -> "Corpus":
+    """Open the latest version of a store. Pass `analyser` again if it was made with your own."""
+    opened = Store.open(store)
+    TextOptions(function=analyser).check_against(opened.manifest.analyser)
+    return Corpus(opened, analyser)
+
+
+class Spaces(Mapping[str, Space]):
+    """A corpus's spaces by name."""
+
+    def __init__(self, store: Store, analyser: AnalyserFunction | None) -> None:
+        self._spaces = {name: open_space(store, name, analyser) for name in store.manifest.spaces}
+
+    def __getitem__(self, name: str) -> Space:
+        if name not in self._spaces:
+            remedy = f"It has {listing(self)}." if self else "Fit one with `semspace fit`."
+            raise NotFoundError(f"The store has no space {name!r}. {remedy}")
+        return self._spaces[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._spaces)
+
+    def __len__(self) -> int:
+        return len(self._spaces)
+
+    def __repr__(self) -> str:
+        return repr(self._spaces)
+
+    def default(self) -> Space:
+        """The space called lsa, or else the first."""
+        return self["lsa" if "lsa" in self else next(iter(self), "lsa")]
+
+
+class Corpus:
+    """One version of a store. `fit` moves it on to the version that it commits."""
+
+    def __init__(self, store: Store, analyser: AnalyserFunction | None = None) -> None:
+        self._store, self._analyser = store, analyser
+        self.spaces = Spaces(store, analyser)
+
+    def __len__(self) -> int:
+        return self._store.manifest.totals.documents
+
+    def __repr__(self) -> str:
+        return (
+            f"<Corpus {str(self._store.root)!r}: {len(self):,} documents, "
+            f"{self._store.manifest.totals.terms:,} terms, spaces {list(self.spaces)}>"
+        )
+
+    def terms(self) -> "pd.DataFrame":
+        """Every term, commonest first: term, df (polytexty), count (frequency) and entropy."""
+        return to_frame(inspection.terms(self._store))
+
+    def documents(
+        self,
+        columns: Sequence[str] | None = None,
+        where: Where | None = None,
+        limit: int | None = None,
+    ) -> "pd.DataFrame":
+        """The documents in stored order: id, then the columns. Refuses what would not fit."""
+        return to_frame(inspection.documents(self._store, columns, where, limit))
+
+    def matrix(
+        self,
+        weighting: str = "tfidf",
+        min_df: float = 1,
+        max_df: float = 1.0,
+        max_terms: int | None = DEFAULT_MAX_TERMS,
+        where: Where | None = None,
+        normalise: bool = True,
+        partitions: int | None = None,
+    ) -> CorpusMatrix:
+        """A lazy, weighted matrix. Its terms and weights come from the rows that match `where`."""
+        options = MatrixOptions(weighting, min_df, max_df, max_terms, where, normalise, partitions)
+        with reporting():
+            return CorpusMatrix.of(self._store, options)
+
+    def fit(self, model: "Model", *, name: str | None = None, **options: Any) -> Space:
+        """Fit a copy of the model, place every document, and store the space.
+
+        Takes the options of `matrix`. A space of the same name is replaced.
+        """
+        from semspace.pipeline.fitting import fit_space
+
+        started, kind = time.perf_counter(), kind_of(model)
+        name = name or kind.kind
+        matrix = MatrixOptions(options.pop("weighting", None) or kind.default_weighting, **options)
+        with reporting():
+            self._store = fit_space(self._store.root, model, name, matrix)
+            self.spaces = Spaces(self._store, self._analyser)
+            space = self.spaces[name]
+            log.info(
+                "Fitted %r in %.1f s: %s.", name, time.perf_counter() - started, space.summary()
+            )
+        return space
+
+    def search(self, query: Text, n: int = 10) -> "pd.DataFrame":
+        """Search the default space."""
+        return self.spaces.default().search(query, n)
+
+    def info(self) -> dict[str, Any]:
+        """Sizes, settings and spaces, as plain data."""
+        return inspection.describe(self._store)
+
+    def verify(self) -> int:
+        """Check every file of this version against its checksum. Returns how many there are."""
+        with reporting():
+            return inspection.verify(self._store)
+
+
+def _as_inputs(inputs: Any) -> "list[PathLike] | pa.Table | pd.DataFrame":
+    if isinstance(inputs, str | os.PathLike):
+        return [inputs]
+    import pandas as pd
+
+    if isinstance(inputs, pd.Series):
+        return inputs.to_frame("text")
+    if isinstance(inputs, pa.Table | pd.DataFrame):
+        return inputs
+    paths = (
+        list(inputs) if isinstance(inputs, Iterable) and not isinstance(inputs, dict) else [None]
+    )
+    if not all(isinstance(path, str | os.PathLike) for path in paths):
+        raise InputError("The inputs must be paths, a pandas DataFrame or an Arrow table.")
+    return paths
