@@ -14,6 +14,7 @@ from semspace.pipeline.corpus_matrix import CorpusMatrix, WeightedShards
 from semspace.pipeline.execution import cache, graphs
 from semspace.pipeline.execution.resources import current
 from semspace.pipeline.kinds import kind_of, open_space
+from semspace.pipeline.matrix import LOADING_BYTES_PER_NNZ
 from semspace.pipeline.vocabulary import MatrixOptions
 from semspace.storage.manifest import SpaceEntry, Stored
 from semspace.storage.objects import Writer
@@ -57,7 +58,7 @@ def place_documents(
     load = load or WeightedShards(space.vocabulary, cache.new_owner(space))
     missing = [shard for shard in store.shards() if shard.entry.name not in entry.vectors]
     task_bytes = max(
-        (8 * entry.n_axes * s.entry.n_rows + 28 * s.entry.nnz for s in missing), default=0
+        (8 * entry.n_axes * s.entry.n_rows + LOADING_BYTES_PER_NNZ * s.entry.nnz for s in missing), default=0
     )
     resources = current().reserving(4 * entry.n_axes * len(space.vocabulary), task_bytes, "Placing")
     folder = f"vectors/{list(store.manifest.spaces).index(name)}"  # a name may not suit a path

@@ -93,9 +93,9 @@ def verify(store: Store) -> int:
 
 def _faults(reader: Reader, stored: Stored) -> list[str]:
     faults = []
-    for key, checksum in stored.checksums.items():
+    for key in stored.checksums:
         try:
-            reader.files(Stored(stored.path, {key: checksum}))
+            reader.file(stored, key)
         except DamageError as error:
             faults.append(error.cause)
     return faults

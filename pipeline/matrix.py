@@ -21,7 +21,7 @@ Result = TypeVar("Result")
 _NNZ_PER_PARTITION = 6_000_000  # enough work to dwarf the model-sized result of a task
 _MAX_PARTITIONS = 512
 _NNZ_PER_BLOCK_IN_MEMORY = (50_000, 2_000_000)
-_LOADING_BYTES_PER_NNZ = 28  # a block's file, counts and weights, and the map of its terms
+LOADING_BYTES_PER_NNZ = 24  # the block in use, the next one, its file and the map of its terms
 
 
 class Block(NamedTuple):
@@ -71,7 +71,7 @@ class ShardedMatrix:
 
     def reserving(self, model_bytes: int, task_bytes: int, work: str, remedy: str) -> Self:
         """The same matrix, with as many workers and as much cache as these needs leave room for."""
-        task_bytes += _LOADING_BYTES_PER_NNZ * max(block.nnz for block in self.blocks)
+        task_bytes += LOADING_BYTES_PER_NNZ * max(block.nnz for block in self.blocks)
         shared_out = self.resources.reserving(model_bytes, task_bytes, work, remedy)
         return replace(self, resources=shared_out)
 

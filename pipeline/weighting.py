@@ -60,13 +60,17 @@ class Scheme:
         normalise: bool,
         dtype: type[np.floating] = np.float32,
     ) -> Rows:
-        """Weighted rows over a vocabulary. `columns` has each counted term's place in it, or -1."""
+        """Weighted rows over a vocabulary, made in the memory of `counts`, which is lost.
+
+        `columns` has each counted term's place in the vocabulary, or -1.
+        """
         row_scale = (
             _UNSCALED if self.row_scale == _TO_UNIT_NORM and not normalise else self.row_scale
         )
         of_count = self.of_count(np.arange(1.0, counts.data.max(initial=1) + 1))
         indptr = np.zeros_like(counts.indptr)
-        indices, data = np.empty(len(counts.data), np.int32), np.empty(len(counts.data), dtype)
+        indices = counts.indices
+        data = counts.data.view(dtype) if dtype is np.float32 else np.empty(len(indices), dtype)
         _weigh.sized(len(data))(
             counts, columns, of_count, term_weights[columns], row_scale, indptr, indices, data
         )

@@ -1,9 +1,11 @@
 """Checksummed Zarr nodes and Parquet files.
 
-Zarr encodes to and decodes from memory here. That way every byte is checked before it is used,
-and a missing chunk is an error, where Zarr itself would return zeros.
+Every array is one chunk. Zarr writes it, and reading decodes the chunk directly: that checks each
+byte before it is used, and takes a third of the time, which every pass over a large corpus pays.
 """
 
+import json
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,10 +15,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import xxhash
-import zarr
-from zarr.codecs import BloscCodec
-from zarr.core.buffer import default_buffer_prototype
-from zarr.storage import MemoryStore
 
 from semspace.storage.errors import DamageError, StoreError
 from semspace.storage.manifest import Stored
@@ -35,41 +33,38 @@ class Reader:
 
     root: Path
 
-    def files(self, stored: Stored) -> dict[str, bytes]:
-        """The verified content of each file of an object."""
-        return {
-            key: self._verified(stored.path + key, expected)
-            for key, expected in stored.checksums.items()
-        }
-
     def table(self, stored: Stored, columns: Sequence[str] | None = None) -> pa.Table:
-        file = pq.ParquetFile(pa.BufferReader(self.files(stored)[""]))
+        file = pq.ParquetFile(pa.BufferReader(self.file(stored, "")))
         return file.read(columns, use_threads=False)
 
-    def array(self, stored: Stored) -> Array:
-        return np.asarray(zarr.open_array(self._node(stored), mode="r", zarr_format=3)[...])
+    def array(self, stored: Stored, member: str = "") -> Array:
+        metadata = json.loads(self.file(stored, f"{member}/zarr.json").tobytes())
+        shape, dtype = metadata["shape"], np.dtype(metadata["data_type"])
+        if 0 in shape:  # Zarr writes no chunk then
+            return np.empty(shape, dtype)
+        chunk = self.file(stored, f"{member}/c" + ".0" * len(shape))
+        if metadata["codecs"][-1]["name"] != "blosc":
+            return chunk.view(dtype).reshape(shape)
+
+        from numcodecs import blosc
+
+        blosc.decompress(chunk, array := np.empty(shape, dtype))
+        return array
 
     def rows(self, stored: Stored, n_columns: int) -> Rows:
-        node = self._node(stored)
-        indptr, indices, data = (
-            np.asarray(zarr.open_array(node, path=name, mode="r", zarr_format=3)[...])
-            for name in _CSR_ARRAYS
-        )
+        indptr, indices, data = (self.array(stored, f"/{member}") for member in _CSR_ARRAYS)
         return Rows(indptr, indices, data, n_columns)
 
-    def _node(self, stored: Stored) -> MemoryStore:
-        wrap = default_buffer_prototype().buffer.from_bytes
-        files = {key[1:]: wrap(content) for key, content in self.files(stored).items()}
-        return MemoryStore(files, read_only=True)
-
-    def _verified(self, path: str, expected: str) -> bytes:
+    def file(self, stored: Stored, key: str) -> Array:
+        """The verified bytes of one of an object's files."""
+        path = stored.path + key
         try:
-            content = (self.root / path).read_bytes()
+            content = np.fromfile(self.root / path, np.uint8)
         except FileNotFoundError:
             raise DamageError(self.root, f"{path} is missing") from None
         except OSError as error:
             raise StoreError(f"Cannot read {self.root / path}: {error.strerror}.") from error
-        if checksum(content) != expected:
+        if checksum(content) != stored.checksums[key]:
             raise DamageError(self.root, f"{path} does not match its checksum")
         return content
 
@@ -89,21 +84,22 @@ class Writer(Reader):
 
     def write_array(self, name: str, array: Array) -> Stored:
         node: dict[str, Any] = {}
-        _encode_array(MemoryStore(node), None, array)
+        _encode_array(node, None, array)
         return self._write_node(name, node)
 
     def write_rows(self, name: str, rows: Rows) -> Stored:
         """Write CSR rows in AnnData's encoding."""
+        import zarr
+
         node: dict[str, Any] = {}
-        store = MemoryStore(node)
         attributes: dict[str, Any] = {
             "encoding-type": "csr_matrix",
             "encoding-version": "0.1.0",
             "shape": [rows.n_rows, rows.n_columns],
         }
-        zarr.create_group(store, attributes=attributes)
+        zarr.create_group(node, attributes=attributes)
         for member in _CSR_ARRAYS:
-            _encode_array(store, member, getattr(rows, member))
+            _encode_array(node, member, getattr(rows, member))
         return self._write_node(name, node)
 
     def _write_node(self, name: str, node: Mapping[str, Any]) -> Stored:
@@ -118,16 +114,25 @@ class Writer(Reader):
             )
         path = f"{self.folder}/{name}"
         for key, content in files.items():
-            target = self.root / (path + key)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            target.write_bytes(content)
+            _write_file(self.root / (path + key), content)
         return Stored(path, {key: checksum(content) for key, content in files.items()})
 
 
-def _encode_array(store: MemoryStore, name: str | None, array: Array) -> None:
+def _write_file(path: Path, content: Any) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file:
+        file.write(content)
+        if hasattr(os, "posix_fadvise"):  # starts the disk now, so that the commit need not wait
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def _encode_array(node: dict[str, Any], name: str | None, array: Array) -> None:
+    import zarr
+    from zarr.codecs import BloscCodec
+
     compressible = array.dtype.kind in "iub"  # floats shrink too little to repay the time
     zarr.create_array(
-        store,
+        node,
         name=name,
         shape=array.shape,
         dtype=array.dtype,

@@ -13,7 +13,7 @@ from dask.task_spec import DataNode, Task, TaskRef
 
 from semspace.pipeline.execution import cache
 from semspace.pipeline.execution.progress import stage
-from semspace.pipeline.execution.resources import Resources
+from semspace.pipeline.execution.resources import Resources, release_memory
 
 if TYPE_CHECKING:
     import dask.array
@@ -32,8 +32,10 @@ def map_items(
     resources: Resources,
     name: str | None = None,
 ) -> list[Result]:
-    """One task for each item. With a `name`, its progress is shown."""
+    """One task for each item. With a `name` it is a stage, whose progress is shown."""
     graph, keys = _map_graph(function, items)
+    if name:
+        release_memory()
     return _compute(graph, keys, resources, name)
 
 

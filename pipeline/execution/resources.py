@@ -1,5 +1,6 @@
 """The workers, memory and scheduler that the work may use."""
 
+import ctypes
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING, Self
 import dask.config
 import dask.system
 import psutil
+import pyarrow as pa
 from dask.utils import parse_bytes
 
 from semspace.storage.errors import InputError, ResourceError
@@ -92,6 +94,13 @@ def resources(
         client = stack.enter_context(_connect(scheduler)) if scheduler else outer.client
         stack.callback(_chosen.reset, _chosen.set(Resources(workers or outer.workers, cap, client)))
         yield
+
+
+def release_memory() -> None:
+    """Hand freed memory back to the system, so that one stage's peak does not add to the next."""
+    pa.default_memory_pool().release_unused()
+    if trim := getattr(ctypes.pythonapi, "malloc_trim", None):  # glibc only
+        trim(0)
 
 
 def format_size(n_bytes: float) -> str:

@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 from semspace.pipeline.execution.graphs import FAN_IN
 from semspace.pipeline.execution.intrinsics import LANES
 from semspace.pipeline.execution.progress import Report, stage
+from semspace.pipeline.execution.resources import release_memory
 from semspace.pipeline.lsa.gram import gram_product, squared_column_norms
 from semspace.pipeline.lsa.lanczos import Lanczos
 from semspace.pipeline.matrix import ShardedMatrix
@@ -23,7 +24,7 @@ from semspace.storage.rows import Array
 _NOISE = 1e-12  # eigenvalues below this share of the largest are rounding in float32 data
 _FLOAT32_RANGE = (1e-10, 1e15)  # of ‖X‖², whose square must fit too
 _AXES_PER_PANEL = 160
-_BASIS_MEMORY_SHARE = 0.55
+_BASIS_MEMORY_SHARE = 0.4
 _FASTEST_GAIN = 4  # residuals seldom fall by more than this factor in a pass
 _REMEDY = ", or lower -k or --max-terms"
 
@@ -47,6 +48,7 @@ def truncated_svd(
 ) -> Decomposition:
     """The k largest singular values and their axes, or fewer if the rank is lower."""
     k = min(k, *matrix.shape)
+    release_memory()
     # Our own threads use the cores. BLAS's would spin beside them, and round by their number.
     with threadpool_limits(1, "blas"), stage("SVD") as report:
         solver = _Solver(matrix, k, tolerance, max_passes, np.random.default_rng(seed), report)
@@ -121,6 +123,7 @@ class _Solver:
 
     def _iterate(self, width: int, dtype: np.dtype) -> _Eigenpairs:
         matrix, capacity = self._plan(width, dtype)
+        release_memory()
         start = self.rng.standard_normal((matrix.n_columns, width), np.float32).astype(dtype)
         # The top axes lie where the heavy columns are. Starting there saves about a pass.
         start *= np.sqrt(self.column_squares / self.column_squares.max()).astype(dtype)[:, None]
