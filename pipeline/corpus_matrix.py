@@ -44,13 +44,13 @@ class WeightedShards:
             )
             return self.vocabulary.weigh(shard.counts(), columns, self.dtype)
 
-        key = (shard.entry.name, bool(shard.where), self.dtype)
+        key = (shard.entry.name, bool(shard.where), self.dtype.__name__)
         return cache.cached(self.owner, key, weighted, cache_bytes - self.map_bytes)
 
 
 @dataclass(frozen=True, repr=False)
 class CorpusMatrix(ShardedMatrix):
-    """A lazy, weighted documents × terms matrix. Rows are in the order of `documents(where=...)`."""
+    """A lazy, weighted documents × terms matrix. Rows are ordered as in `documents(where=...)`."""
 
     load: WeightedShards
 
@@ -124,7 +124,8 @@ def _select_terms(
         select = partial(_select_part, options, n_documents)
         return merge(term_statistics(shards, select, store.root, resources)[1])
     read = partial(_select_stored, store.reader, options, n_documents)
-    return graphs.map_reduce(read, store.manifest.terms, merge, resources)
+    selection: Selection = graphs.map_reduce(read, store.manifest.terms, merge, resources)
+    return selection
 
 
 def _select_part(options: MatrixOptions, n_documents: int, _: int, terms: pa.Table) -> Selection:

@@ -58,7 +58,8 @@ def place_documents(
     load = load or WeightedShards(space.vocabulary, cache.new_owner(space))
     missing = [shard for shard in store.shards() if shard.entry.name not in entry.vectors]
     task_bytes = max(
-        (8 * entry.n_axes * s.entry.n_rows + LOADING_BYTES_PER_NNZ * s.entry.nnz for s in missing), default=0
+        (8 * entry.n_axes * s.entry.n_rows + LOADING_BYTES_PER_NNZ * s.entry.nnz for s in missing),
+        default=0,
     )
     resources = current().reserving(4 * entry.n_axes * len(space.vocabulary), task_bytes, "Placing")
     folder = f"vectors/{list(store.manifest.spaces).index(name)}"  # a name may not suit a path

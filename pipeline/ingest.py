@@ -16,10 +16,10 @@ from semspace.pipeline.execution.graphs import map_items
 from semspace.pipeline.execution.resources import Resources, current
 from semspace.pipeline.fitting import place_documents
 from semspace.pipeline.identity import Changes, identify, reconcile
-from semspace.pipeline.statistics import term_statistics
+from semspace.pipeline.statistics import ShardTotals, term_statistics
 from semspace.pipeline.text.analyser import Analyser
 from semspace.pipeline.text.options import TextOptions
-from semspace.storage.errors import InputError
+from semspace.storage.errors import InputError, check_count
 from semspace.storage.inputs import frames, reading
 from semspace.storage.inputs.columns import SOURCE, TOKENS, choose_roles
 from semspace.storage.inputs.files import Sources, find_files
@@ -101,8 +101,8 @@ def ingest(
     keep_text: bool | None = None,
     shard_size: int | None = None,
 ) -> Ingested:
-    if shard_size is not None and shard_size < 1:
-        raise InputError(f"shard_size must be at least 1, not {shard_size}.")
+    if shard_size is not None:
+        check_count("shard_size", shard_size)
     resources = current()
     with reading.reading("the inputs"):
         files = find_files(inputs) if isinstance(inputs, list) else None
@@ -205,7 +205,8 @@ def _with_terms(manifest: Manifest, writer: Writer, resources: Resources) -> Man
     shards = Store(writer.root, manifest).shards()
     near = writer.root / writer.folder
     by_shard, parts = term_statistics(shards, partial(_write_terms, writer), near, resources)
-    totals = Totals(*map(sum, zip(*by_shard, strict=True)), sum(n_terms for _, n_terms in parts))
+    sums = dict(zip(ShardTotals._fields, map(sum, zip(*by_shard, strict=True)), strict=True))
+    totals = Totals(**sums, terms=sum(n_terms for _, n_terms in parts))
     if not totals.terms:
         raise InputError(
             f"None of the {totals.documents:,} documents holds a term. Check that --text names "

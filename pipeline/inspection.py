@@ -11,7 +11,7 @@ from semspace.pipeline.execution.graphs import map_items
 from semspace.pipeline.execution.resources import current
 from semspace.pipeline.statistics import entropy
 from semspace.pipeline.vocabulary import by_count
-from semspace.storage.errors import DamageError, InputError
+from semspace.storage.errors import DamageError, check_count
 from semspace.storage.manifest import FORMAT_VERSION, Stored, stored_objects
 from semspace.storage.objects import Reader
 from semspace.storage.shards import Where, check_columns
@@ -41,8 +41,8 @@ def terms(store: Store) -> pa.Table:
 def documents(
     store: Store, columns: Sequence[str] | None, where: Where | None, limit: int | None
 ) -> pa.Table:
-    if limit is not None and limit < 0:
-        raise InputError(f"limit must not be negative, and is {limit}.")
+    if limit is not None:
+        check_count("limit", limit, least=0)
     wanted = (
         store.columns if columns is None else [columns] if isinstance(columns, str) else columns
     )

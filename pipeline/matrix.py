@@ -50,8 +50,8 @@ class ShardedMatrix:
             entries = slice(matrix.indptr[start], matrix.indptr[stop])
             rows = Rows(
                 (matrix.indptr[start : stop + 1] - entries.start).astype(np.int32),
-                np.require(matrix.indices[entries], np.int32, "CW"),
-                np.require(matrix.data[entries], np.float32, "CW"),
+                np.require(matrix.indices[entries], np.int32, ["C", "W"]),
+                np.require(matrix.data[entries], np.float32, ["C", "W"]),
                 matrix.shape[1],
             )
             blocks.append(Block(rows, rows.n_rows, len(rows.data)))

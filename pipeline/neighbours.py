@@ -64,7 +64,8 @@ def nearest_documents(
 ) -> Hits:
     """The n documents nearest to `query`, after each axis of theirs is multiplied by `scale`."""
     search = partial(_search_shard, query, scale, n, owner, resources.cache_bytes)
-    return graphs.map_reduce(search, list(enumerate(blocks)), partial(_best, n), resources)
+    hits: Hits = graphs.map_reduce(search, list(enumerate(blocks)), partial(_best, n), resources)
+    return hits
 
 
 def _search_shard(

@@ -16,7 +16,7 @@ from semspace.pipeline.execution.resources import Resources, current
 from semspace.pipeline.neighbours import Hits, Points, nearest_documents
 from semspace.pipeline.text.analyser import Analyser, Text
 from semspace.pipeline.vocabulary import Vocabulary
-from semspace.storage.errors import InputError, NotFoundError, SemspaceWarning, listing, suggestion
+from semspace.storage.errors import NotFoundError, SemspaceWarning, check_count, listing, suggestion
 from semspace.storage.manifest import SpaceEntry, Stored
 from semspace.storage.rows import Array, Rows
 from semspace.storage.shards import Shard
@@ -78,7 +78,8 @@ class Space(ABC):
         """The fitted scikit-learn estimator."""
         model = self.model_class()(**self.entry.parameters)
         fitted = self.entry.facts | {name: self._array(name).T for name in self.entry.arrays}
-        vars(model).update({f"{name}_": value for name, value in fitted.items()})
+        for name, value in fitted.items():
+            setattr(model, f"{name}_", value)
         return model
 
     @cached_property
@@ -155,6 +156,7 @@ class Space(ABC):
         return self.vocabulary.weigh(counts, columns), unknown.to_pylist()
 
     def _search(self, query: Text, n: int, scale: Array | None) -> "pd.DataFrame":
+        check_count("n", n)
         rows, unknown = self._weigh([query])
         vector = self.fold_in()(rows)[0]
         if not vector.any():
@@ -164,22 +166,24 @@ class Space(ABC):
                 else "the query is empty, or holds only stop words or words without weight"
             )
             warnings.warn(f"No hits: {cause}.", SemspaceWarning, stacklevel=3)
-        return self._documents_at(self._nearest(vector, _checked_number(n), scale))
+        return self._documents_at(self._nearest(vector, n, scale))
 
     def _similar_documents(self, id: str, n: int, scale: Array | None) -> "pd.DataFrame":
+        check_count("n", n)
         shard, row = self._locate(id)
         vector = self._store.reader.array(self._blocks[shard][1])[row]
         if not vector.any():
             notice = f"No hits: the document {id!r} has no terms in this space."
             warnings.warn(notice, SemspaceWarning, stacklevel=3)
-        hits = self._nearest(vector, _checked_number(n) + 1, scale)
+        hits = self._nearest(vector, n + 1, scale)
         others = np.flatnonzero((hits.shards != shard) | (hits.rows != row))[:n]
         return self._documents_at(Hits(*(column[others] for column in hits)))
 
     def _similar_terms(self, term: str, n: int, points: Array) -> "pd.DataFrame":
+        check_count("n", n)
         column = self._column_of(term)
         others = Points.of(points, np.arange(len(points)) != column)
-        columns, scores = others.nearest(points[column], _checked_number(n))
+        columns, scores = others.nearest(points[column], n)
         return to_frame(pa.table({"term": self.vocabulary.forms.take(columns), "score": scores}))
 
     def _nearest(self, vector: Array, n: int, scale: Array | None) -> Hits:
@@ -220,12 +224,6 @@ class Space(ABC):
         else:
             table = pa.table({name: pa.array([], pa.string()) for name in columns})
         return to_frame(table.add_column(1, "score", [hits.scores]))
-
-
-def _checked_number(n: int) -> int:
-    if n < 1:
-        raise InputError(f"n must be at least 1, not {n}.")
-    return n
 
 
 def _batches(texts: Iterable[Text]) -> Iterator[list[Text]]:

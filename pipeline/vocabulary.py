@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from semspace.pipeline.weighting import scheme
-from semspace.storage.errors import InputError
+from semspace.storage.errors import InputError, check_count
 from semspace.storage.rows import Array, Rows
 from semspace.storage.shards import Where
 from semspace.storage.tables import contiguous
@@ -44,8 +44,8 @@ class MatrixOptions:
                     f"1.0, not {limit!r}."
                 )
         for name, number in (("max_terms", self.max_terms), ("partitions", self.partitions)):
-            if number is not None and not (isinstance(number, Integral) and number >= 1):
-                raise InputError(f"{name} must be a whole number from 1 up, not {number!r}.")
+            if number is not None:
+                check_count(name, number)
 
     def df_range(self, n_documents: int) -> tuple[float, float]:
         low, high = (

@@ -13,6 +13,7 @@ from semspace.storage.rows import Array, Rows
 
 _UNSCALED, _BY_LENGTH, _TO_UNIT_NORM = range(3)
 _ENTROPY_ROUNDING = 1e-11
+_WORTH_KEEPING = 0.95
 
 
 def _ones(terms: pa.Table, n_documents: int) -> Array:
@@ -74,7 +75,10 @@ class Scheme:
         _weigh.sized(len(data))(
             counts, columns, of_count, term_weights[columns], row_scale, indptr, indices, data
         )
-        return Rows(indptr, indices[: indptr[-1]], data[: indptr[-1]], len(term_weights))
+        nnz = indptr[-1]
+        # A view keeps its whole buffer alive, which the cache would not count.
+        cut = np.asarray if nnz > _WORTH_KEEPING * len(data) else np.array
+        return Rows(indptr, cut(indices[:nnz]), cut(data[:nnz]), len(term_weights))
 
 
 SCHEMES = {

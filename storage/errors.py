@@ -2,6 +2,8 @@
 
 import difflib
 from collections.abc import Iterable
+from numbers import Integral
+from typing import Any
 
 
 class SemspaceError(Exception):
@@ -46,6 +48,11 @@ class StoreBusyError(StoreError):
 
 class SemspaceWarning(UserWarning):
     """A result is valid, but not quite what was asked for."""
+
+
+def check_count(name: str, value: Any, least: int = 1) -> None:
+    if not (isinstance(value, Integral) and int(value) >= least):
+        raise InputError(f"{name} must be a whole number from {least} up, not {value!r}.")
 
 
 def listing(names: Iterable[object], limit: int = 20) -> str:

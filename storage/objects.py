@@ -44,7 +44,7 @@ class Reader:
             return np.empty(shape, dtype)
         chunk = self.file(stored, f"{member}/c" + ".0" * len(shape))
         if metadata["codecs"][-1]["name"] != "blosc":
-            return chunk.view(dtype).reshape(shape)
+            return np.ndarray(shape, dtype, chunk)
 
         from numcodecs import blosc
 

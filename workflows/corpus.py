@@ -67,8 +67,9 @@ def ingest(
         )
         totals = stored.manifest.totals
         log.info(
-            f"Ingested in {time.perf_counter() - started:.1f} s: {changes.added:,} documents added, "
-            f"{changes.updated:,} updated, {changes.unchanged:,} unchanged"
+            f"Ingested in {time.perf_counter() - started:.1f} s: "
+            f"{changes.added:,} documents added, {changes.updated:,} updated, "
+            f"{changes.unchanged:,} unchanged"
             + (f"; unchanged files skipped: {n_skipped:,}" if n_skipped else "")
             + f". The store has {totals.documents:,} documents ({totals.empty_documents:,} without "
             f"terms), {totals.tokens:,} tokens and {totals.terms:,} terms."

@@ -110,6 +110,7 @@ def _compute(
 ) -> list[Any]:
     if not outputs:
         return []
+    resources.make_room()
     with stage(name) if name else nullcontext(lambda done, state: None) as report:
         finished, total = itertools.count(1), len(outputs)
 

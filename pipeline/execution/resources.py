@@ -21,10 +21,12 @@ from semspace.storage.errors import InputError, ResourceError
 if TYPE_CHECKING:
     from distributed import Client
 
-BASELINE_BYTES = 330_000_000
+BASELINE_BYTES = 400_000_000
 """The interpreter with its libraries and kernels loaded."""
 
 _DEFAULT_MEMORY_SHARE = 0.6
+_PLANNED_SHARE = 0.96  # the rest is lost in the allocators
+_CROWDED_SHARE = 0.6
 _WORKER_CACHE_SHARE = 0.3  # Dask cannot spill our cache, and starts to spill its own data at 0.6
 _CONNECT_SECONDS = 5
 
@@ -38,7 +40,7 @@ class Resources:
 
     @property
     def spare(self) -> int:
-        return self.memory - BASELINE_BYTES
+        return int(_PLANNED_SHARE * self.memory) - BASELINE_BYTES
 
     def reserving(self, model_bytes: int, task_bytes: int, work: str, remedy: str = "") -> Self:
         """Share out the memory: the model first, then as many tasks as fit, the rest to the cache.
@@ -47,7 +49,7 @@ class Resources:
         """
         free = self.spare - model_bytes
         if free < task_bytes:
-            needed = BASELINE_BYTES + model_bytes + task_bytes
+            needed = (BASELINE_BYTES + model_bytes + task_bytes) / _PLANNED_SHARE
             raise ResourceError(
                 f"{work} needs {format_size(needed)} of memory, and the cap is "
                 f"{format_size(self.memory)}. Raise --memory{remedy}."
@@ -57,6 +59,11 @@ class Resources:
         if self.client:
             cache_bytes = min(cache_bytes, self._worker_cache_bytes(self.client))
         return replace(self, workers=workers, cache_bytes=cache_bytes)
+
+    def make_room(self) -> None:
+        """Near the cap, give up the freed memory that allocators keep for speed."""
+        if psutil.Process().memory_info().rss > _CROWDED_SHARE * self.memory:
+            release_memory()
 
     def _worker_cache_bytes(self, client: "Client") -> int:
         workers = client.scheduler_info(n_workers=-1)["workers"].values()

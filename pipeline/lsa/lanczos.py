@@ -32,7 +32,8 @@ class Lanczos:
     def __init__(
         self, start: Array, capacity: int, rng: np.random.Generator, pool: Executor
     ) -> None:
-        n_terms, self.width = start.shape
+        n_terms = len(start)
+        self.width: int = start.shape[1]
         self.size = 0
         self._rng, self._pool = rng, pool
         self._slabs = [slice(first, first + _SLAB) for first in range(0, n_terms, _SLAB)]

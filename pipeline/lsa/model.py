@@ -3,7 +3,7 @@
 import math
 import warnings
 from functools import partial
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_array, check_is_fitted
 from semspace.pipeline.estimator import Model
 from semspace.pipeline.lsa.space import fold_in
 from semspace.pipeline.lsa.svd import truncated_svd
-from semspace.storage.errors import InputError, SemspaceWarning
+from semspace.storage.errors import InputError, SemspaceWarning, check_count
 from semspace.storage.rows import Array
 
 
@@ -75,7 +75,7 @@ class LSA(Model):
     def transform(self, X: Any) -> Array:
         """Fold documents in: XUΣ^exponent."""
         check_is_fitted(self)
-        axes = np.require(self.components_.T, np.float32, "CW")
+        axes = np.require(self.components_.T, np.float32, ["C", "W"])
         place = partial(fold_in, axes, self.singular_values_**self.exponent)
         return np.concatenate(self._sharded(X, reset=False).map(place))
 
@@ -87,8 +87,7 @@ class LSA(Model):
 
     def check_parameters(self) -> None:
         for name in ("n_components", "max_passes"):
-            if not (isinstance(value := getattr(self, name), Integral) and value >= 1):
-                raise InputError(f"{name} must be a whole number from 1 up, not {value!r}.")
+            check_count(name, getattr(self, name))
         if not (isinstance(self.tol, Real) and 0 < self.tol < 1):
             raise InputError(f"tol must lie between 0 and 1, not {self.tol!r}.")
         if not (isinstance(self.exponent, Real) and math.isfinite(self.exponent)):

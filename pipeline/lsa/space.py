@@ -112,7 +112,7 @@ class LSASpace(Space):
         best = cosines[np.arange(len(cosines)), np.abs(cosines).argmax(axis=1)]
         model.components_ *= np.where(best < 0, -1, 1).astype(np.float32)[:, None]
         mixed = np.flatnonzero(np.abs(best) < _SAME_AXIS_COSINE).tolist()
-        vars(model)["mixed_axes_"] = mixed
+        model.mixed_axes_ = mixed
         which = f"new or mixed: {', '.join(map(str, mixed))}" if mixed else "none mixed"
         log.info("Aligned the axes to the earlier %r; %s", self.name, which)
 

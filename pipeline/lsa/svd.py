@@ -74,7 +74,7 @@ class _Solver:
     def solve(self) -> _Eigenpairs:
         # Narrow blocks need the fewest products in all; wide ones keep the passes few at large k.
         width = LANES * math.ceil(self.k / _AXES_PER_PANEL)
-        dtype = np.dtype(np.float32)
+        dtype: np.dtype = np.dtype(np.float32)
         self.column_squares = squared_column_norms(self._plan(width, dtype)[0])
         self.passes = 1
         squared_norm = self.column_squares.sum()

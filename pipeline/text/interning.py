@@ -38,13 +38,8 @@ def _number_tokens(
     A slot is two words: the token's first eight bytes, and its length above its number.
     So most tokens are compared in full without a look at the text.
     """
-    zero, one, two, eight, half = (
-        np.uint64(0),
-        np.uint64(1),
-        np.uint64(2),
-        np.uint64(8),
-        np.uint64(32),
-    )
+    zero, one, two = np.uint64(0), np.uint64(1), np.uint64(2)
+    eight, half = np.uint64(8), np.uint64(32)
     size, all_bits, shift = np.uint64(len(content)), ~zero, np.uint64(64 - bits)
     last_slot = np.uint64(len(table) - 1)
 
@@ -73,8 +68,8 @@ def _number_tokens(
             mixed = heads[k] * _SEED
             mixed = (mixed ^ (mixed >> half) ^ word(end - min(end - start, eight), end)) * _SEED
             if end - start > eight + eight:
-                for at in range(start + eight, end - eight, eight):
-                    mixed = (mixed ^ (mixed >> half) ^ word(at, end)) * _SEED
+                for middle in range(start + eight, end - eight, eight):
+                    mixed = (mixed ^ (mixed >> half) ^ word(np.uint64(middle), end)) * _SEED
             slots[k] = two * (mixed >> shift)
             prefetch(table, slots[k])
         for k in range(n):

@@ -1,10 +1,9 @@
 """Stop lists and stemmers, and telling the language of a sample."""
 
 import functools
-import importlib.util
+import importlib.metadata
 import runpy
 from collections import Counter
-from pathlib import Path
 
 import Stemmer
 
@@ -55,9 +54,8 @@ def stop_words(language: str) -> frozenset[str]:
 @functools.cache
 def _lists() -> dict[str, tuple[str, ...]]:
     # Importing the package would load SciPy, and start JAX where that is installed.
-    package = importlib.util.find_spec("bm25s")
-    assert package and package.origin, "bm25s is a dependency"
-    return runpy.run_path(str(Path(package.origin).with_name("stopwords.py")))
+    package = importlib.metadata.distribution("bm25s")
+    return runpy.run_path(str(package.locate_file("bm25s/stopwords.py")))
 
 
 def detect_language(words: Counter[str]) -> str | None:

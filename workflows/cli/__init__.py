@@ -49,7 +49,7 @@ def cli() -> None:
 
 
 def main() -> None:
-    # Imports make a million objects and no garbage. Collecting less often saves a tenth of a second.
+    # Imports make a million objects and no garbage. Collecting less often saves 0.1 s.
     gc.set_threshold(200_000)
     try:
         cli()

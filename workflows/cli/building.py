@@ -95,7 +95,9 @@ def _ingest(store: Path, inputs: tuple[str, ...], no_id: bool, **settings: Any) 
         raise click.UsageError("Pass either --id or --no-id.")
     if settings["delimiter"] == r"\t":
         settings["delimiter"] = "\t"
-    return ss.ingest(store, inputs, **settings | ({"id": False} if no_id else {}))
+    if no_id:
+        settings["id"] = False
+    return ss.ingest(store, inputs, **settings)
 
 
 def _prepare_fit(kind: str, settings: dict[str, Any]) -> Callable[["Corpus"], object]:
@@ -108,7 +110,8 @@ def _prepare_fit(kind: str, settings: dict[str, Any]) -> Callable[["Corpus"], ob
     model.check_parameters()
     matrix = options.given(**{name: settings[name] for name in _MATRIX_OPTIONS})
     matrix["normalise"] = not settings["no_normalise"]
-    MatrixOptions(**{"weighting": KINDS[kind].default_weighting} | matrix)
+    matrix.setdefault("weighting", KINDS[kind].default_weighting)
+    MatrixOptions(**matrix)
     return lambda corpus: corpus.fit(model, name=settings["name"], **matrix)
 
 
