@@ -3,6 +3,7 @@
 import functools
 import importlib.metadata
 import runpy
+import string
 from collections import Counter
 
 import Stemmer
@@ -22,8 +23,14 @@ _WITH_STOP_LIST = (
     "danish", "dutch", "english", "french", "german", "italian", "norwegian", "portuguese",
     "russian", "spanish", "swedish", "turkish",
 )  # fmt: skip
-# These are listed as halves of "won't", "haven't", "ma'am" and so on, but are words of their own.
-_CONTENT_WORDS = {"english": {"won", "haven", "ma"}}
+# The English lists hold these too, but they are content words, names or numbers.
+_NOT_FUNCTION_WORDS = """
+    amount back bill bottom call co con cry de describe detail due empty fill find fire found front
+    full give go haven inc interest keep ltd ma made may mill mine move name part put see serious
+    show side sincere system take thick thin top un us well whole won
+    one two three four five six eight nine ten eleven twelve fifteen twenty forty fifty sixty
+    hundred first third
+"""
 
 _MIN_STOP_WORDS = 12
 _MIN_STOP_SHARE = 0.15
@@ -42,13 +49,25 @@ def language_name(language: str) -> str:
     return name
 
 
-@functools.cache
 def stop_words(language: str) -> frozenset[str]:
-    """Snowball's function words for a language, or nothing if there is no list."""
+    """The function words of a language, or nothing if there is no list.
+
+    Lone digits go with them: most are list markers, or pieces of numbers such as 3.5 and 1,000.
+    """
     if language not in _WITH_STOP_LIST:
         return frozenset()
+    words = _snowball_words(language)
+    if language == "english":  # Snowball lacks most modals, and many conjunctions and prepositions
+        from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+        words = (words | ENGLISH_STOP_WORDS).difference(_NOT_FUNCTION_WORDS.split())
+    return words.union(string.digits)
+
+
+@functools.cache
+def _snowball_words(language: str) -> frozenset[str]:
     words = _lists()[f"STOPWORDS_{'EN_PLUS' if language == 'english' else language.upper()}"]
-    return frozenset(word.casefold() for word in words) - _CONTENT_WORDS.get(language, set())
+    return frozenset(word.casefold() for word in words)
 
 
 @functools.cache
@@ -64,9 +83,10 @@ def detect_language(words: Counter[str]) -> str | None:
     def hits(listed: frozenset[str]) -> int:
         return sum(words[word] for word in listed)
 
-    best = max(_WITH_STOP_LIST, key=lambda language: hits(stop_words(language)))
-    covered = hits(stop_words(best))
-    rival = max(hits(stop_words(language) - stop_words(best)) for language in _WITH_STOP_LIST)
+    lists = {language: _snowball_words(language) for language in _WITH_STOP_LIST}
+    best = max(lists, key=lambda language: hits(lists[language]))
+    covered = hits(lists[best])
+    rival = max(hits(listed - lists[best]) for listed in lists.values())
     n_words = sum(n for word, n in words.items() if not word.isdigit())
     is_clear = (
         covered >= max(_MIN_STOP_WORDS, _MIN_STOP_SHARE * n_words)

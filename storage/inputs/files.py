@@ -68,6 +68,10 @@ def _expand(given: str) -> tuple[Path, list[Path]]:
         if not format_of(path):
             raise InputError(f"The format of {given} is not known. {_KNOWN}")
         return path.parent, [path]
+    if is_store(path):
+        raise InputError(
+            f"{given} is a store, not an input: the store comes first, then the inputs."
+        )
     if path.is_dir():
         return path, _readable(list(_walk(path)), given)
     matches = [Path(match) for match in sorted(glob.glob(str(path), recursive=True))]  # noqa: PTH207

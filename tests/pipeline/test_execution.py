@@ -1,0 +1,65 @@
+import os
+import socket
+import time
+
+import numpy as np
+import pytest
+
+import semspace as ss
+from semspace.pipeline.execution import cache, graphs
+from semspace.pipeline.execution.resources import Resources, current
+
+
+def test_a_scheduler_runs_tasks_in_other_processes(scheduler):
+    with ss.resources(scheduler=scheduler):
+        processes = graphs.map_items(lambda _: os.getpid(), range(4), current())
+    assert os.getpid() not in processes
+
+
+def test_an_error_on_a_worker_keeps_its_message(scheduler, built, store):
+    next(store.glob("data/*/shards/*/counts/data/c.0")).unlink()
+    with ss.resources(scheduler=scheduler), pytest.raises(ss.SemspaceError, match="is missing"):
+        built.fit(ss.LSA(2))
+
+
+def test_a_scheduler_that_is_down_is_named_within_seconds():
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))  # ours, and not listening
+        address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"
+        started = time.monotonic()
+        with pytest.raises(ss.SemspaceError, match=address), ss.resources(scheduler=address):
+            pass
+    assert time.monotonic() - started < 30
+
+
+@pytest.mark.parametrize("workers", [1, 3])
+def test_results_are_merged_in_a_fixed_tree(workers):
+    with ss.resources(workers=workers):
+        tree = graphs.map_reduce(str, range(6), lambda parts: f"({' '.join(parts)})", current())
+    assert tree == "((0 1 2 3) (4 5))"
+
+
+def test_tight_memory_runs_fewer_tasks_at_once():
+    resources = Resources(workers=8, memory=10**9)
+    shared_out = resources.reserving(resources.spare - 250, 100, "Work")
+    assert (shared_out.workers, shared_out.cache_bytes) == (2, 50)
+
+
+def test_the_cache_keeps_what_fits_and_loads_the_rest_again():
+    loads = []
+
+    def load():
+        loads.append(1)
+        return np.zeros(100, np.uint8)
+
+    for _ in range(2):
+        for key in range(3):
+            cache.cached("owner", key, load, 250)
+    cache.forget("owner")
+    assert len(loads) == 4
+
+
+@pytest.mark.parametrize("wrong", [{"memory": "lots"}, {"memory": "-1GB"}, {"workers": 0}])
+def test_wrong_resources_are_refused(wrong):
+    with pytest.raises(ss.SemspaceError), ss.resources(**wrong):
+        pass

@@ -1,0 +1,148 @@
+import logging
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from corpora import themed
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import semspace as ss
+from semspace.pipeline import matrix
+from semspace.pipeline.lsa import svd
+
+ignore_rank = pytest.mark.filterwarnings("ignore:The matrix has rank")
+
+
+def text_like(n_rows, n_columns, seed=0):
+    rng = np.random.default_rng(seed)
+    zipf = 1 / np.arange(1, n_columns + 1)
+    return sp.csr_array(rng.poisson(30 * zipf / zipf.sum(), (n_rows, n_columns)), dtype=np.float32)
+
+
+def exact_values(X):
+    return np.linalg.svd(X.toarray().astype(float), compute_uv=False)
+
+
+@ignore_rank
+@parametrize_with_checks([ss.LSA(2)])
+def test_scikit_learns_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("tol", [1e-2, 1e-3, 1e-6])
+@pytest.mark.parametrize("shape", [(900, 1500), (1500, 700), (300, 50)])
+def test_the_residuals_are_true_and_bound_the_error(shape, tol):
+    X = text_like(*shape)
+    model = ss.LSA(20, tol=tol).fit(X)
+    values, axes = model.singular_values_, model.components_.T.astype(float)
+    np.testing.assert_allclose(values, exact_values(X)[:20], rtol=tol)
+    np.testing.assert_allclose(axes.T @ axes, np.eye(20), atol=1e-5)
+    residuals = np.linalg.norm(X.T @ (X @ axes) - axes * values**2, axis=0) / (2 * values**2)
+    np.testing.assert_allclose(model.residuals_, residuals, atol=3e-5)
+    assert model.residuals_.max() <= tol
+
+
+@ignore_rank
+@settings(max_examples=25)
+@given(st.integers(1, 80), st.integers(1, 900), st.integers(1, 40), st.integers(0, 99))
+def test_any_shape_matches_the_dense_svd(n_rows, n_columns, k, seed):
+    X = text_like(n_rows, n_columns, seed)
+    expected = exact_values(X)[:k]
+    expected = expected[expected > 1e-6 * expected[0]]
+    np.testing.assert_allclose(ss.LSA(k).fit(X).singular_values_, expected, rtol=1e-3)
+
+
+def test_a_small_basis_restarts_to_the_same_answer(monkeypatch):
+    monkeypatch.setattr(svd, "_BASIS_MEMORY_SHARE", 0)
+    X = sp.random_array((1200, 1500), density=0.02, rng=0)
+    model = ss.LSA(40).fit(X)
+    assert model.n_passes_ > 10
+    np.testing.assert_allclose(model.singular_values_, exact_values(X)[:40], rtol=1e-3)
+
+
+def test_more_repeats_of_a_value_than_the_block_is_wide():
+    diagonal = np.concatenate([np.full(50, 3.0), np.linspace(2, 0.1, 1450)])
+    values = ss.LSA(60).fit(sp.diags_array(diagonal).tocsr()).singular_values_
+    np.testing.assert_allclose(values, diagonal[:60], rtol=1e-3)
+
+
+def test_one_huge_count_does_not_drown_the_other_axes():
+    X = text_like(400, 1200).tolil()
+    X[0, 5] = 70_000
+    values = ss.LSA(20).fit(X).singular_values_
+    np.testing.assert_allclose(values, exact_values(X)[:20], rtol=1e-3)
+
+
+def test_k_falls_to_the_rank_with_a_notice(corpus_of):
+    corpus = corpus_of(["a b", "a b", "a b", "c d", "e a"])
+    with pytest.warns(ss.SemspaceWarning, match="from 100 to 3"):
+        space = corpus.fit(ss.LSA(100))
+    assert space.document_vectors.shape == (5, 3)
+
+
+def test_running_out_of_passes_is_said():
+    with pytest.warns(ss.SemspaceWarning, match="Raise max_passes"):
+        ss.LSA(20, max_passes=3).fit(text_like(500, 1500))
+
+
+def test_the_reconstruction_and_its_error():
+    X = text_like(200, 900)
+    model = ss.LSA(10, exponent=-1, tol=1e-6).fit(X)
+    left, values, right = np.linalg.svd(X.toarray().astype(float), full_matrices=False)
+    best = left[:, :10] * values[:10] @ right[:10]
+    np.testing.assert_allclose(model.inverse_transform(model.transform(X)), best, atol=1e-3)
+    assert model.reconstruction_error_ == pytest.approx(np.linalg.norm(X - best), rel=1e-5)
+
+
+def test_a_space_has_term_vectors_and_reconstructs(built):
+    space = built.spaces["lsa"]
+    model, X = space.model, built.matrix("log-entropy").to_scipy()
+    expected = model.components_.T * model.singular_values_
+    np.testing.assert_allclose(space.term_vectors.compute(), expected, rtol=1e-6)
+    rows = space.reconstruct(themed()["text"])
+    assert np.linalg.norm(X - rows.to_numpy()) == pytest.approx(model.reconstruction_error_, 1e-4)
+
+
+def test_a_model_too_large_is_refused_before_any_pass(monkeypatch):
+    monkeypatch.setattr(matrix.ShardedMatrix, "reduce", lambda *_: pytest.fail("a pass began"))
+    refusal = r"300 axes on 2,000,000 terms needs [\d.]+ GB.*--max-terms"
+    with ss.resources(memory="1GB"), pytest.raises(ss.SemspaceError, match=refusal):
+        ss.LSA(300).fit(sp.eye_array(1000, 2_000_000, format="csr"))
+
+
+def test_signs_do_not_depend_on_shards_or_seed(corpus_of):
+    documents = themed(words_per_theme=300)
+    one = corpus_of(documents).fit(ss.LSA(4, tol=1e-5))
+    other = corpus_of(documents, shard_size=13).fit(ss.LSA(4, tol=1e-5, random_state=7))
+    np.testing.assert_allclose(one.model.components_, other.model.components_, atol=1e-3)
+
+
+def test_a_refit_keeps_the_signs_and_names_the_axes_that_mixed(store, caplog):
+    before = ss.ingest(store, themed(400)).fit(ss.LSA(30))
+    more = themed(4, seed=1).assign(id=lambda table: "new-" + table["id"])
+    with caplog.at_level(logging.INFO, "semspace"):
+        after = ss.ingest(store, more).fit(ss.LSA(30))
+    old, new = (pd.DataFrame(s.model.components_, columns=s.terms) for s in (before, after))
+    cosines = new[old.columns].to_numpy() @ old.to_numpy().T
+    closest = cosines[np.arange(30), np.abs(cosines).argmax(axis=1)]
+    assert (closest > 0).all()
+    assert after.model.mixed_axes_ == np.flatnonzero(closest < 0.9).tolist() != []
+    assert "mixed" in caplog.text
+
+
+def test_it_works_in_a_pipeline():
+    train, test = themed(), themed(seed=1)
+    pipeline = make_pipeline(TfidfVectorizer(), ss.LSA(5), LinearSVC())
+    assert pipeline.fit(train["text"], train["labels"]).score(test["text"], test["labels"]) > 0.95
+
+
+@pytest.mark.parametrize("wrong", [{"n_components": 0}, {"tol": 0}, {"exponent": np.nan}])
+def test_wrong_parameters_are_named(wrong):
+    with pytest.raises(ValueError, match=next(iter(wrong))):
+        ss.LSA(**wrong).fit(np.eye(3))

@@ -1,0 +1,113 @@
+import json
+import os
+import pty
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from corpora import themed
+
+import semspace as ss
+
+
+@pytest.fixture
+def csv(tmp_path):
+    themed().to_csv(path := tmp_path / "documents.csv", index=False)
+    return path
+
+
+def test_build_then_ask(run, store, csv):
+    built = run("build", store, csv, "--space", "lsa", "-k", 5, "--weighting", "tfidf")
+    assert (built.exit_code, built.stdout) == (0, "")
+    space = ss.open(store).spaces["lsa"]
+    assert (space.entry.n_axes, space.vocabulary.weighting) == (5, "tfidf")
+
+    def answer(command, *args, **options):
+        return json.loads(run(command, store, *args, "--json", **options).stdout)
+
+    hits = answer("search", "sky1", "sky2", "-n", 3)
+    assert [hit["id"] for hit in hits] == space.search("sky1 sky2", 3)["id"].tolist()
+    assert answer("similar", "--term", "sea1")[0]["term"] == space.similar_terms("sea1")["term"][0]
+    assert answer("similar", "--document", "d1")[0]["id"] == space.similar_documents("d1")["id"][0]
+    assert len(answer("axes")) == 5
+    vectors = answer("transform", input="sky1\nlaw2\n")
+    np.testing.assert_allclose(vectors, space.transform(["sky1", "law2"]))
+    assert answer("info")["documents"] == 240
+    assert answer("verify")["ok"]
+    assert hits[0]["id"] in run("search", store, "sky1 sky2").stdout
+    assert "LSA, 5 axes" in run("info", store).stdout
+
+
+def test_fit_passes_its_options_on(run, store, csv, scheduler):
+    run("ingest", store, csv, "--scheduler", scheduler)
+    options = "--name part -k 2 --min-df 2 --max-df 0.9 --max-terms 50 --where split=test --seed 3"
+    assert run("fit", store, "lsa", *options.split(), "--scheduler", scheduler).exit_code == 0
+    expected = {"min_df": 2, "max_df": 0.9, "max_terms": 50, "where": {"split": ["test"]}}
+    facts = ss.open(store).info()["spaces"]["part"]
+    assert (expected | {"random_state": 3, "n_axes": 2}).items() <= facts.items()
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("search {store}x sky1", "There is no store"),
+        ("search {store} sky1 --space nope", "It has 'lsa'"),
+        ("similar {store}", "either --term or --document"),
+        ("similar {store} --term nope", "no term 'nope'"),
+        ("fit {store} lsa --where nope=1", "no column 'nope'"),
+        ("fit {store} lsa --where split=nope", "No document matches"),
+        ("fit {store} lsa --memory 100MB", "Raise --memory"),
+        ("build {store} {csv} --weighting nope", "no weighting 'nope'"),
+        ("ingest {store} {csv} --language klingon", "klingon"),
+        ("ingest {csv} {store}", "the store comes first"),
+    ],
+)
+def test_a_mistake_gets_a_message_and_status_2(run, store, built, csv, command, message):
+    result = run(*command.format(store=store, csv=csv).split())
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert message in result.stderr
+    assert ss.open(store).info() == built.info()
+
+
+def test_text_stays_text_on_a_terminal(run, store):
+    texts = pd.DataFrame({"id": ["\x1b[2J", "b"], "text": ["[bold]word \x1b]0;x\x07", "other"]})
+    ss.ingest(store, texts).fit(ss.LSA(2))
+    shown = run("search", store, "word").stdout
+    assert "[bold]word" in shown
+    assert not {"\x1b", "\x07"} & set(shown)
+
+
+def test_bars_on_a_terminal_and_lines_otherwise(tmp_path, csv):
+    def command(name):
+        return [sys.executable, "-m", "semspace.workflows.cli", "ingest", tmp_path / name, csv]
+
+    piped = subprocess.run(command("a"), capture_output=True, check=True).stderr
+    assert b"240 documents added" in piped
+    assert b"\x1b" not in piped
+
+    reading, writing = pty.openpty()
+    subprocess.run(command("b"), stderr=writing, check=True, env=os.environ | {"TERM": "xterm"})
+    assert b"Counting terms" in os.read(reading, 1 << 16)
+    os.close(reading)
+    os.close(writing)
+
+
+@pytest.mark.parametrize(
+    ("args", "unwanted"),
+    [(["--help"], {"numpy", "dask"}), (["search", "sky1"], {"numba", "sklearn", "distributed"})],
+)
+def test_quick_commands_load_no_heavy_library(store, built, args, unwanted):
+    command = ["-X", "importtime", "-m", "semspace.workflows.cli", args[0], store, *args[1:]]
+    log = subprocess.run([sys.executable, *command], capture_output=True, text=True, check=True)
+    imported = {line.split()[-1] for line in log.stderr.splitlines()}
+    assert "click" in imported
+    assert not imported & unwanted
+
+
+def test_the_demo_finds_what_it_looks_for(run):
+    result = run("demo")
+    assert result.exit_code == 0
+    assert "smtplib" in result.stdout
+    assert "threading" in result.stdout

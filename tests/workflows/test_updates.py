@@ -1,0 +1,83 @@
+import logging
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import pandas as pd
+import pytest
+from corpora import themed
+
+import semspace as ss
+
+
+def write(path, **columns):
+    path.parent.mkdir(exist_ok=True)
+    pd.DataFrame(columns).to_csv(path, index=False)
+    return path
+
+
+def texts_of(corpus):
+    return corpus.documents().set_index("id")["preview"].to_dict()
+
+
+def test_an_overwritten_export_adds_and_updates_but_deletes_nothing(store, tmp_path, caplog):
+    ss.ingest(store, write(tmp_path / "export.csv", id=["a", "b", "c"], text=["x", "y", "old"]))
+    write(tmp_path / "export.csv", id=["b", "c", "d"], text=["y", "new", "z"])
+    with caplog.at_level(logging.INFO, "semspace"):
+        corpus = ss.ingest(store, tmp_path / "export.csv")
+    assert texts_of(corpus) == {"a": "x", "b": "y", "c": "new", "d": "z"}
+    assert sorted(corpus.terms()["term"]) == ["new", "x", "y", "z"]
+    assert "1 documents added, 1 updated, 1 unchanged" in caplog.text
+
+
+def test_unchanged_files_make_no_new_version(store, tmp_path):
+    path = write(tmp_path / "a.csv", text=["x"])
+    assert ss.ingest(store, path).info() == ss.ingest(store, path).info()
+
+
+def test_a_moved_folder_doubles_nothing(store, tmp_path):
+    write(tmp_path / "in" / "a.csv", text=["same", "same", "other"])
+    (tmp_path / "in" / "note.txt").write_text("a file")
+    before = texts_of(ss.ingest(store, tmp_path / "in"))
+    assert len(before) == 4
+    assert texts_of(ss.ingest(store, shutil.move(tmp_path / "in", tmp_path / "out"))) == before
+
+
+def test_a_text_that_recurs_in_a_new_file_is_a_new_document(store, tmp_path):
+    for name in ("a.csv", "b.csv"):
+        write(tmp_path / "in" / name, text=["same"])
+        corpus = ss.ingest(store, tmp_path / "in")
+    assert len(texts_of(corpus)) == 2
+
+
+def test_later_ingests_use_the_first_analyser(store):
+    ss.ingest(store, pd.Series(["the frogs"]), language="english", stem=True)
+    assert ss.ingest(store, pd.Series(["a frog"])).terms()["count"].tolist() == [2]
+    with pytest.raises(ss.SemspaceError, match="made with language english"):
+        ss.ingest(store, pd.Series(["der Frosch"]), language="german")
+
+
+@pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+def test_a_stopped_run_leaves_the_store_whole(store, tmp_path, built, stop, status):
+    expected = built.search("sky1")
+    more = themed(3000, seed=1).assign(id=lambda table: "new-" + table["id"])
+    more.to_parquet(tmp_path / "more.parquet")
+    command = [sys.executable, "-m", "semspace.workflows.cli", "ingest", store]
+    with subprocess.Popen(
+        [*command, tmp_path / "more.parquet", "--shard-size", "1"],
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        while process.poll() is None and not any(store.glob("data/0000000003-*/shards/*")):
+            time.sleep(0.01)
+        process.send_signal(stop)
+        assert "Traceback" not in process.stderr.read()
+    assert process.returncode == status
+    pd.testing.assert_frame_equal(ss.open(store).search("sky1"), expected)
+
+    assert len(corpus := ss.ingest(store, tmp_path / "more.parquet")) == len(built) + 3000
+    assert corpus.verify() > 0
+    assert len(list(store.glob("data/*"))) == 3
