@@ -23,7 +23,7 @@ class LSA(Model):
     ----------
     n_components : the number of axes, k. It falls to the rank of X if that is lower.
     exponent : a document x is placed at xUΣ^exponent. Basili uses -1, and Leopold 1.
-    tol : passes go on until each singular value is within this share of a true one.
+    tol : passes go on until `error_` is no larger.
     max_passes : the most reads of X. Stopping there gives a warning.
     random_state : the seed of the first block.
 
@@ -32,6 +32,7 @@ class LSA(Model):
     components_ : Uᵀ, axes × terms, float32.
     singular_values_ : Σ, largest first.
     residuals_ : ‖XᵀXu - σ²u‖ / 2σ² for each axis, which bounds the relative error of σ.
+    error_ : an estimate of the worst relative error of any σ.
     n_passes_ : how often X was read.
     frobenius_norm_, reconstruction_error_ : ‖X‖, and ‖X - XUUᵀ‖.
     """
@@ -59,6 +60,7 @@ class LSA(Model):
         self.components_ = svd.axes.T
         self.singular_values_ = svd.singular_values
         self.residuals_ = svd.residuals
+        self.error_ = svd.error
         self.n_passes_ = svd.passes
         self.frobenius_norm_ = math.sqrt(svd.squared_norm)
         lost = svd.squared_norm - float(np.sum(svd.singular_values**2))
@@ -67,8 +69,8 @@ class LSA(Model):
         if (rank := len(svd.singular_values)) < self.n_components:
             notice = f"The matrix has rank {rank}, so k falls from {self.n_components} to {rank}."
             warnings.warn(notice, SemspaceWarning, stacklevel=2)
-        if (worst := svd.residuals.max()) > self.tol:
-            notice = f"After {svd.passes} passes the residual is {worst:.1e}. Raise max_passes."
+        if svd.error > self.tol:
+            notice = f"After {svd.passes} passes the error is {svd.error:.1e}. Raise max_passes."
             warnings.warn(notice, SemspaceWarning, stacklevel=2)
         return self
 

@@ -99,7 +99,8 @@ class LSASpace(Space):
         return (
             f"LSA, {self.entry.n_axes} axes over {facts['n_features_in']:,} terms, "
             f"{self.entry.matrix['weighting']}; {facts['n_passes']} passes, largest residual "
-            f"{self._array('residuals').max():.1e}, Frobenius error "
+            f"{self._array('residuals').max():.1e}, singular values within about "
+            f"{facts['error']:.0e}, Frobenius error "
             f"{facts['reconstruction_error']:.4g} of {facts['frobenius_norm']:.4g}"
         )
 

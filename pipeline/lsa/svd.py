@@ -26,6 +26,7 @@ _FLOAT32_RANGE = (1e-10, 1e15)  # of ‖X‖², whose square must fit too
 _AXES_PER_PANEL = 160
 _BASIS_MEMORY_SHARE = 0.4
 _FASTEST_GAIN = 4  # residuals seldom fall by more than this factor in a pass
+_FAST_FALL = 0.6
 _REMEDY = ", or lower -k or --max-terms"
 
 
@@ -33,6 +34,7 @@ class Decomposition(NamedTuple):
     singular_values: Array
     axes: Array  # terms × k
     residuals: Array  # ‖XᵀXv - σ²v‖ / 2σ², a bound on the relative error of each σ
+    error: float  # an estimate of the worst of those errors
     squared_norm: float
     passes: int
 
@@ -57,8 +59,29 @@ def truncated_svd(
     axes = _tidied(np.ascontiguousarray(vectors[:, :rank], np.float32))
     squared_norm = float(solver.column_squares.sum())
     return Decomposition(
-        np.sqrt(values[:rank]), axes, residuals[:rank], squared_norm, solver.passes
+        np.sqrt(values[:rank]), axes, residuals[:rank], solver.error, squared_norm, solver.passes
     )
+
+
+class _Check(NamedTuple):
+    """The state of the iteration after some pass."""
+
+    passes: int
+    eigenvalues: Array
+    residual: float
+
+    def error(self, earlier: "_Check | None", scale: Array, trusted_residual: float) -> float:
+        """The worst relative error of a singular value, or somewhat more.
+
+        The residual bounds it. Once residuals fall fast the error is about their square, and less
+        than the values' last rise. On a flat spectrum they never do, and the bound stands.
+        """
+        if not earlier or self.residual > min(
+            trusted_residual, earlier.residual * _FAST_FALL ** (self.passes - earlier.passes)
+        ):
+            return self.residual
+        rise = np.max(np.abs(self.eigenvalues - earlier.eigenvalues) / (2 * scale))
+        return min(self.residual, float(rise))
 
 
 @dataclass
@@ -70,6 +93,7 @@ class _Solver:
     rng: np.random.Generator
     report: Report
     passes: int = 0
+    error: float = 0.0
 
     def solve(self) -> _Eigenpairs:
         # Narrow blocks need the fewest products in all; wide ones keep the passes few at large k.
@@ -131,6 +155,7 @@ class _Solver:
             lanczos = Lanczos(start, capacity, self.rng, pool)
             del start
             next_check = self.passes + math.ceil(min(2 * self.k, matrix.shape[0] + width) / width)
+            earlier, trusted_residual = None, math.sqrt(self.tolerance / 10)
             while True:
                 lanczos.extend(gram_product(matrix, lanczos.block))
                 self.passes += 1
@@ -142,13 +167,19 @@ class _Solver:
                 scale = np.maximum(values, min(self._floor(dtype), 1) * values[0])
                 residuals = ritz.residuals[: self.k] / (2 * scale)
                 worst = float(residuals.max())
-                if worst <= self.tolerance or is_last:
+                check = _Check(self.passes, values, worst)
+                is_proven = worst <= self.tolerance
+                self.error = worst if is_proven else check.error(earlier, scale, trusted_residual)
+                earlier = check
+                if self.error <= self.tolerance or is_last:
                     return _Eigenpairs(values, lanczos.vectors(ritz, self.k), residuals)
-                done = max(math.log(worst) / math.log(self.tolerance), 0)
-                self.report(done, f"pass {self.passes}, residual {worst:.1e}")
-                next_check = self.passes + int(math.log(worst / self.tolerance, _FASTEST_GAIN))
+                done = max(math.log(worst) / math.log(trusted_residual), 0)
+                self.report(min(done, 1), f"pass {self.passes}, residual {worst:.1e}")
+                shortfall = max(worst / trusted_residual, 1)
+                next_check = self.passes + int(math.log(shortfall, _FASTEST_GAIN))
                 if lanczos.is_full:
                     lanczos.restart(ritz, self.k + (lanczos.size - self.k) // 3)
+                    trusted_residual = self.tolerance  # values creep after a restart
 
     def _directly(self) -> _Eigenpairs:
         """With so few terms that the basis could span them all, decompose XᵀX itself."""
@@ -157,7 +188,7 @@ class _Solver:
         work = f"LSA on {n:,} terms"
         matrix = self.matrix.reserving(6 * identity.nbytes, identity.nbytes, work, _REMEDY)
         values, vectors = np.linalg.eigh(gram_product(matrix, identity)[:, :n])
-        self.passes += 1
+        self.passes, self.error = self.passes + 1, 0.0
         top = slice(None, -self.k - 1, -1)
         return _Eigenpairs(values[top], vectors[:, top], np.zeros(self.k))
 

@@ -46,7 +46,7 @@ class Delimited(FilePiece):
         names, skipped = _find_header([cells for _, cells in head], self.options)
         if skipped != 1:
             found = f"its header on line {head[skipped - 1][0]}" if skipped else "no header"
-            log.debug("%s has %s", self.name, found)
+            log.info("%s has %s", self.name, found)
         rows, size = [], 0
         for line, cells in itertools.chain(head[skipped:], records):
             if len(cells) != len(names):

@@ -37,7 +37,7 @@ def test_scikit_learns_estimator_checks(estimator, check):
 
 @pytest.mark.parametrize("tol", [1e-2, 1e-3, 1e-6])
 @pytest.mark.parametrize("shape", [(900, 1500), (1500, 700), (300, 50)])
-def test_the_residuals_are_true_and_bound_the_error(shape, tol):
+def test_the_tolerance_is_met_and_the_residuals_are_true(shape, tol):
     X = text_like(*shape)
     model = ss.LSA(20, tol=tol).fit(X)
     values, axes = model.singular_values_, model.components_.T.astype(float)
@@ -45,7 +45,7 @@ def test_the_residuals_are_true_and_bound_the_error(shape, tol):
     np.testing.assert_allclose(axes.T @ axes, np.eye(20), atol=1e-5)
     residuals = np.linalg.norm(X.T @ (X @ axes) - axes * values**2, axis=0) / (2 * values**2)
     np.testing.assert_allclose(model.residuals_, residuals, atol=3e-5)
-    assert model.residuals_.max() <= tol
+    assert model.error_ <= tol
 
 
 @ignore_rank
@@ -64,6 +64,15 @@ def test_a_small_basis_restarts_to_the_same_answer(monkeypatch):
     model = ss.LSA(40).fit(X)
     assert model.n_passes_ > 10
     np.testing.assert_allclose(model.singular_values_, exact_values(X)[:40], rtol=1e-3)
+
+
+@pytest.mark.parametrize("basis_share", [0.4, 0])
+@pytest.mark.parametrize("top", [[], [1.01, 1.005]])
+def test_slow_progress_on_a_flat_spectrum_is_not_taken_for_the_end(monkeypatch, basis_share, top):
+    monkeypatch.setattr(svd, "_BASIS_MEMORY_SHARE", basis_share)
+    diagonal = np.concatenate([top, np.linspace(1, 0.5, 5000)])
+    values = ss.LSA(100).fit(sp.diags_array(diagonal).tocsr()).singular_values_
+    np.testing.assert_allclose(values, diagonal[:100], rtol=1e-3)
 
 
 def test_more_repeats_of_a_value_than_the_block_is_wide():
