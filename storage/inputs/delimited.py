@@ -135,7 +135,7 @@ def _detect_dialect(file: InputFile, encoding: str, options: ReadOptions) -> dic
 
     sample = ""
     for line in lines(file.path, encoding):
-        sample += line[: 10 * _SAMPLE_CHARACTERS]
+        sample += line[: 10 * _SAMPLE_CHARACTERS].replace("\0", " ")  # clevercsv refuses NUL
         if len(sample) > _SAMPLE_CHARACTERS and (
             sample.count('"') % 2 == 0 or len(sample) > 10 * _SAMPLE_CHARACTERS
         ):

@@ -119,3 +119,8 @@ def test_a_document_past_the_limit_is_refused(store, tmp_path, monkeypatch):
     monkeypatch.setattr(decoding, "MAX_DOCUMENT_BYTES", 100)
     with pytest.raises(ss.SemspaceError, match=r"Line 1 .* the limit for one document"):
         read(store, tmp_path / "a.jsonl", json.dumps({"text": "a" * 200}))
+
+
+def test_a_nul_in_a_csv_cell_is_kept(store, tmp_path):
+    documents = read(store, tmp_path / "a.csv", "id,text\n1,one\0two\n2,three\n")
+    assert documents["text"].tolist() == ["one\0two", "three"]

@@ -111,3 +111,10 @@ def test_the_demo_finds_what_it_looks_for(run):
     assert result.exit_code == 0
     assert "smtplib" in result.stdout
     assert "threading" in result.stdout
+
+
+def test_output_survives_an_encoding_that_lacks_a_character(store):
+    ss.ingest(store, pd.DataFrame({"text": ["word 北京", "other"]})).fit(ss.LSA(2))
+    command = [sys.executable, "-m", "semspace.workflows.cli", "search", store, "word"]
+    env = os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert b"word ??" in subprocess.run(command, capture_output=True, check=True, env=env).stdout

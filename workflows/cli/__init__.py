@@ -1,6 +1,7 @@
 """The `semspace` command. Libraries are imported inside commands, so that --help is quick."""
 
 import gc
+import io
 import sys
 import warnings
 from typing import Any
@@ -51,6 +52,8 @@ def cli() -> None:
 def main() -> None:
     # Imports make a million objects and no garbage. Collecting less often saves 0.1 s.
     gc.set_threshold(200_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a document's characters
+        sys.stdout.reconfigure(errors="replace")
     try:
         cli()
     finally:
