@@ -32,6 +32,7 @@ def fit_space(root: Path, model: "Model", name: str, options: MatrixOptions) -> 
     from sklearn.base import clone
 
     kind = kind_of(model).kind
+    Store.open(root)  # a transaction would create it
     with transaction(root) as writing:
         store, writer = writing.base, writing.writer
         matrix = CorpusMatrix.of(store, options)

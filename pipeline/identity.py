@@ -31,6 +31,11 @@ class Changes(NamedTuple):
     unchanged: int = 0
 
 
+class _SourceNumbers(NamedTuple):
+    unread: Array  # files of this input that were skipped as unchanged
+    current: Array  # all files of the store, less the earlier states of those read again
+
+
 class _Edit(NamedTuple):
     """What to change in one shard, from one bucket."""
 
@@ -69,15 +74,18 @@ def reconcile(
     old: Sequence[ShardEntry],
     new: Sequence[ShardEntry],
     unread_sources: Sequence[int],
+    current_sources: Sequence[int],
     writer: Writer,
     resources: Resources,
 ) -> tuple[list[ShardEntry], Changes]:
     """Leave one live row for each id: the new one if the document changed, else the old one."""
     entries = [*old, *new]
+    has_text = np.array(["text" in entry.columns for entry in entries])
+    sources = _SourceNumbers(*(np.array(s, np.uint64) for s in (unread_sources, current_sources)))
     _, decisions = shuffle(
         _live_ids,
         [(number, Shard(writer, entry)) for number, entry in enumerate(entries)],
-        partial(_decide, len(old), np.array(unread_sources, np.uint64)),
+        partial(_decide, len(old), has_text, sources),
         key="key",
         n_rows=sum(entry.n_live for entry in entries),
         near=writer.root / writer.folder,
@@ -110,11 +118,11 @@ def _live_ids(numbered: tuple[int, Shard]) -> tuple[pa.Table, None]:
 
 
 def _decide(
-    n_old_shards: int, unread_sources: Array, _: int, rows: pa.Table
+    n_old_shards: int, has_text: Array, sources: _SourceNumbers, _: int, rows: pa.Table
 ) -> tuple[dict[int, _Edit], Changes]:
     shard, row, digest = (rows[name].to_numpy() for name in ("shard", "row", "digest"))
     n_old = int(np.searchsorted(shard, n_old_shards))  # old rows come first
-    ids, renamed = _number_occurrences(rows, n_old, unread_sources)
+    ids, renamed = _number_occurrences(rows, n_old, sources)
 
     names, groups = distinct(ids)
     repeated = np.flatnonzero(np.bincount(groups[n_old:]) > 1)
@@ -125,7 +133,7 @@ def _decide(
         )
     new = n_old + np.flatnonzero(groups[n_old:] < n_old)
     old = groups[new]  # old ids are distinct, so each is numbered by its position
-    is_same = digest[new] == digest[old]
+    is_same = (digest[new] == digest[old]) & (has_text[shard[new]] <= has_text[shard[old]])
     masked = np.concatenate([new[is_same], old[~is_same]])
 
     edits = {}
@@ -138,17 +146,21 @@ def _decide(
 
 
 def _number_occurrences(
-    rows: pa.Table, n_old: int, unread_sources: Array
+    rows: pa.Table, n_old: int, sources: _SourceNumbers
 ) -> tuple[pa.Array, Array]:
     """Give the second and later occurrences of a text the ids hash-2, hash-3 and so on.
 
     Files that were skipped as unchanged are part of this input too, and keep their numbers.
+    So do the rows of other files that share only their text with a new row.
     Returns all ids, and the positions of those that changed.
     """
     ids = contiguous(rows["id"])
     is_made = np.asarray(rows["made"])
     is_new = np.arange(len(rows)) >= n_old
-    takes_part = is_made & (is_new | np.isin(rows["source"].to_numpy(), unread_sources))
+    source, digest = rows["source"].to_numpy(), rows["digest"].to_numpy()
+    takes_part = is_made & (is_new | np.isin(source, sources.unread))
+    others = np.flatnonzero(is_made & ~takes_part & np.isin(source, sources.current))
+    takes_part[others] = ~np.isin(digest[others], digest[n_old:])
     positions = np.flatnonzero(takes_part)
     _, groups = distinct(rows["key"].take(positions))
     positions = positions[np.bincount(groups)[groups] > 1]

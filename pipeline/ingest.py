@@ -22,8 +22,9 @@ from semspace.pipeline.text.options import TextOptions
 from semspace.storage.errors import InputError, check_count
 from semspace.storage.inputs import frames, reading
 from semspace.storage.inputs.columns import SOURCE, TOKENS, choose_roles
-from semspace.storage.inputs.files import Sources, find_files
+from semspace.storage.inputs.files import find_files
 from semspace.storage.inputs.pieces import Piece, ReadOptions
+from semspace.storage.inputs.sources import Sources
 from semspace.storage.manifest import (
     AnalyserEntry,
     ColumnRoles,
@@ -143,11 +144,11 @@ def ingest(
             "Counting terms",
         )
         new = [entry for entries in made for entry in entries]
-        shards, changes = reconcile(base.shards, new, unread, writer, resources)
+        shards, changes = reconcile(base.shards, new, unread, sources.numbers, writer, resources)
         manifest = replace(
             base,
             analyser=analyser.settings,
-            roles=roles,
+            roles=_remembered(read.roles, base.roles, roles),
             keep_text=base.keep_text if keep_text is None else keep_text,
             sources=writer.write_table("sources", sources.table()),
             shards=shards,
@@ -172,6 +173,12 @@ def _choose_roles(
     ]
     log.info("Taking %s%s", ", ".join(chosen), "" if roles.id else "; ids are made from the text")
     return roles
+
+
+def _remembered(asked: ColumnRoles, earlier: ColumnRoles, chosen: ColumnRoles) -> ColumnRoles:
+    """A file that lacks a column does not make the store forget it."""
+    choices = zip(*map(msgspec.structs.astuple, (asked, earlier, chosen)), strict=True)
+    return ColumnRoles(*(old if new is None and old else now for new, old, now in choices))
 
 
 def _choose_analyser(

@@ -16,7 +16,14 @@ from semspace.pipeline.execution.resources import Resources, current
 from semspace.pipeline.neighbours import Hits, Points, nearest_documents
 from semspace.pipeline.text.analyser import Analyser, Text
 from semspace.pipeline.vocabulary import Vocabulary
-from semspace.storage.errors import NotFoundError, SemspaceWarning, check_count, listing, suggestion
+from semspace.storage.errors import (
+    InputError,
+    NotFoundError,
+    SemspaceWarning,
+    check_count,
+    listing,
+    suggestion,
+)
 from semspace.storage.manifest import SpaceEntry, Stored
 from semspace.storage.rows import Array, Rows
 from semspace.storage.shards import Shard
@@ -181,7 +188,7 @@ class Space(ABC):
 
     def _similar_terms(self, term: str, n: int, points: Array) -> "pd.DataFrame":
         check_count("n", n)
-        column = self._column_of(term)
+        column = self._column_of(str(term))
         others = Points.of(points, np.arange(len(points)) != column)
         columns, scores = others.nearest(points[column], n)
         return to_frame(pa.table({"term": self.vocabulary.forms.take(columns), "score": scores}))
@@ -227,6 +234,8 @@ class Space(ABC):
 
 
 def _batches(texts: Iterable[Text]) -> Iterator[list[Text]]:
+    if hasattr(texts, "columns"):  # iterating a table gives its column names
+        raise InputError("Pass the column of texts, such as table['text'], not the whole table.")
     remaining = iter([texts] if isinstance(texts, str) else texts)
     while batch := list(itertools.islice(remaining, _TEXTS_PER_BATCH)):
         yield batch

@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 
@@ -53,6 +53,11 @@ class SemspaceWarning(UserWarning):
 def check_count(name: str, value: Any, least: int = 1) -> None:
     if not (isinstance(value, Integral) and int(value) >= least):
         raise InputError(f"{name} must be a whole number from {least} up, not {value!r}.")
+
+
+def check_range(name: str, value: Any, low: float, high: float) -> None:
+    if not (isinstance(value, Real) and low <= float(value) <= high):
+        raise InputError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}.")
 
 
 def listing(names: Iterable[object], limit: int = 20) -> str:

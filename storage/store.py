@@ -17,6 +17,7 @@ PathLike = str | os.PathLike[str]
 MARKER = "zarr.json"
 MARKER_CONTENT = b'{"zarr_format": 3, "node_type": "group", "attributes": {"semspace": "store"}}\n'
 MANIFESTS = "manifests"
+DATA = "data"
 
 
 class _Envelope(msgspec.Struct):
@@ -84,6 +85,8 @@ def latest_manifest(root: Path) -> Manifest:
     """The newest manifest, or an empty one of version 0."""
     path = max((root / MANIFESTS).glob("[0-9]" * 10 + ".json"), default=None)
     if path is None:
+        if (root / DATA).exists() and not (root / MANIFESTS).exists():
+            raise DamageError(root, f"the folder {MANIFESTS} is missing")
         return Manifest()
     try:
         envelope = msgspec.json.decode(path.read_bytes(), type=_Envelope)

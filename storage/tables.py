@@ -71,9 +71,8 @@ def _texts(values: Sequence[Any]) -> pa.Array:
     def encode(value: object) -> bytes | None:
         if value is None:
             return None
-        text = (
-            value if isinstance(value, str) else json.dumps(value, default=str, ensure_ascii=False)
-        )
+        is_json = isinstance(value, dict | list | tuple | bool)
+        text = json.dumps(value, default=str, ensure_ascii=False) if is_json else str(value)
         return text.encode(errors="replace")  # JSON can hold half of a surrogate pair
 
     return pa.array([encode(value) for value in values], TEXT)

@@ -13,10 +13,11 @@ from pathlib import Path
 import filelock
 from msgspec.structs import replace
 
-from semspace.storage.errors import StoreBusyError, StoreError
+from semspace.storage.errors import DamageError, StoreBusyError, StoreError
 from semspace.storage.manifest import Manifest, stored_objects
 from semspace.storage.objects import Writer
 from semspace.storage.store import (
+    DATA,
     MANIFESTS,
     MARKER,
     MARKER_CONTENT,
@@ -27,7 +28,6 @@ from semspace.storage.store import (
     manifest_path,
 )
 
-_DATA = "data"
 _LOCK = "writer.lock"
 _SYNC_THREADS = 8  # syncing waits on the disk, so this does not follow the number of cores
 
@@ -38,7 +38,7 @@ class Transaction:
     def __init__(self, root: Path) -> None:
         self.base = Store(root, latest_manifest(root))
         self._version = self.base.manifest.version + 1
-        self.writer = Writer(root, f"{_DATA}/{self._version:010d}-{uuid.uuid4().hex[:8]}")
+        self.writer = Writer(root, f"{DATA}/{self._version:010d}-{uuid.uuid4().hex[:8]}")
         self._folder = root / self.writer.folder
 
     def commit(self, manifest: Manifest) -> Store:
@@ -48,7 +48,7 @@ class Transaction:
         self._drop_unnamed_files(manifest)
         draft = self._folder / "manifest.json"
         draft.write_bytes(encode_manifest(manifest))
-        written = [*self._folder.rglob("*"), self._folder, root / _DATA, root / MARKER, root]
+        written = [*self._folder.rglob("*"), self._folder, root / DATA, root / MARKER, root]
         with ThreadPoolExecutor(_SYNC_THREADS) as pool:
             list(pool.map(_sync, written))
         try:
@@ -120,8 +120,11 @@ def _holds_only_scaffolding(root: Path) -> bool:
 def _remove_uncommitted(root: Path) -> int:
     """Delete the folders of transactions that did not commit, and return the latest version."""
     latest = latest_manifest(root).version
-    for folder in (root / _DATA).glob("[0-9]" * 10 + "-*"):
-        if int(folder.name[:10]) > latest:
+    for folder in sorted((root / DATA).glob("[0-9]" * 10 + "-*"), reverse=True):
+        version = int(folder.name[:10])
+        if version > latest + 1:  # it was built on a version that is gone
+            raise DamageError(root, f"the manifest of version {version - 1} is missing")
+        if version > latest:
             # Renamed first, so that tasks which are still running cannot add to it.
             shutil.rmtree(folder.rename(f"{folder}-removed"), ignore_errors=True)
     return latest
@@ -129,7 +132,7 @@ def _remove_uncommitted(root: Path) -> int:
 
 def _remove_empty_store(root: Path, keep_folder: bool) -> None:
     with suppress(OSError):  # whatever stays is a store without versions, which is harmless
-        for name in (_DATA, MANIFESTS):
+        for name in (DATA, MANIFESTS):
             if (root / name).exists():
                 (root / name).rmdir()
         for name in (MARKER, _LOCK):

@@ -47,6 +47,7 @@ def ingest(
     encoding: str | None = None,
     delimiter: str | None = None,
     quote: str | None = None,
+    header: bool | None = None,
     shard_size: int | None = None,
 ) -> "Corpus":
     """Count the terms of files, folders, patterns or a table into a new or existing store.
@@ -59,7 +60,7 @@ def ingest(
     from semspace.pipeline.ingest import ingest as ingest_into
 
     started = time.perf_counter()
-    read = ReadOptions(ColumnRoles(text, id, labels, tokens), encoding, delimiter, quote)
+    read = ReadOptions(ColumnRoles(text, id, labels, tokens), encoding, delimiter, quote, header)
     analysis = TextOptions(str(language).lower(), stem, ngrams, analyser)
     with reporting():
         stored, changes, n_skipped = ingest_into(

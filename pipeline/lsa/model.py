@@ -3,16 +3,15 @@
 import math
 import warnings
 from functools import partial
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from semspace.pipeline.estimator import Model
-from semspace.pipeline.lsa.space import fold_in
+from semspace.pipeline.lsa.space import check_exponent, fold_in
 from semspace.pipeline.lsa.svd import truncated_svd
-from semspace.storage.errors import InputError, SemspaceWarning, check_count
+from semspace.storage.errors import SemspaceWarning, check_count, check_range
 from semspace.storage.rows import Array
 
 
@@ -34,6 +33,7 @@ class LSA(Model):
     residuals_ : ‖XᵀXu - σ²u‖ / 2σ² for each axis, which bounds the relative error of σ.
     error_ : an estimate of the worst relative error of any σ.
     n_passes_ : how often X was read.
+    mixed_axes_ : after a refit in a store, the axes that resemble no earlier one.
     frobenius_norm_, reconstruction_error_ : ‖X‖, and ‖X - XUUᵀ‖.
     """
 
@@ -62,6 +62,7 @@ class LSA(Model):
         self.residuals_ = svd.residuals
         self.error_ = svd.error
         self.n_passes_ = svd.passes
+        self.mixed_axes_: list[int] = []
         self.frobenius_norm_ = math.sqrt(svd.squared_norm)
         lost = svd.squared_norm - float(np.sum(svd.singular_values**2))
         self.reconstruction_error_ = math.sqrt(max(lost, 0))
@@ -90,7 +91,5 @@ class LSA(Model):
     def check_parameters(self) -> None:
         for name in ("n_components", "max_passes"):
             check_count(name, getattr(self, name))
-        if not (isinstance(self.tol, Real) and 0 < self.tol < 1):
-            raise InputError(f"tol must lie between 0 and 1, not {self.tol!r}.")
-        if not (isinstance(self.exponent, Real) and math.isfinite(self.exponent)):
-            raise InputError(f"exponent must be a finite number, not {self.exponent!r}.")
+        check_range("tol", self.tol, 1e-12, 0.5)
+        check_exponent(self.exponent)

@@ -13,6 +13,7 @@ from semspace.pipeline.products import project
 from semspace.pipeline.space import Space
 from semspace.pipeline.text.analyser import Text
 from semspace.pipeline.vocabulary import Vocabulary
+from semspace.storage.errors import check_range
 from semspace.storage.rows import Array, Rows
 from semspace.storage.tables import contiguous, to_frame
 
@@ -25,6 +26,10 @@ log = logging.getLogger(__name__)
 
 _SAME_AXIS_COSINE = 0.9
 _WEAKEST_LOADING = 1e-4  # of an axis's strongest; below that a term is no part of it
+
+
+def check_exponent(exponent: object) -> None:
+    check_range("exponent", exponent, -2, 2)  # further out, float32 overflows
 
 
 def fold_in(axes: Array, scale: Array, rows: Rows) -> Array:
@@ -118,13 +123,17 @@ class LSASpace(Space):
         log.info("Aligned the axes to the earlier %r; %s", self.name, which)
 
     def _term_points(self, exponent: float = 1.0) -> Array:
+        check_exponent(exponent)
         points: Array = self._array("components") * self._powers(exponent)
         return points
 
     def _rescaling(self, exponent: float | None) -> Array | None:
         """What takes the stored vectors to another exponent."""
         own = self.entry.parameters["exponent"]
-        return None if exponent in (None, own) else self._powers(exponent - own)
+        if exponent in (None, own):
+            return None
+        check_exponent(exponent)
+        return self._powers(exponent - own)
 
     def _powers(self, exponent: float) -> Array:
         return (self._array("singular_values") ** exponent).astype(np.float32)

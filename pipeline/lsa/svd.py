@@ -43,6 +43,7 @@ class _Eigenpairs(NamedTuple):
     values: Array
     vectors: Array
     residuals: Array
+    error: float
 
 
 def truncated_svd(
@@ -54,12 +55,12 @@ def truncated_svd(
     # Our own threads use the cores. BLAS's would spin beside them, and round by their number.
     with threadpool_limits(1, "blas"), stage("SVD") as report:
         solver = _Solver(matrix, k, tolerance, max_passes, np.random.default_rng(seed), report)
-        values, vectors, residuals = solver.solve()
+        values, vectors, residuals, error = solver.solve()
     rank = np.count_nonzero(values > _NOISE * values[0])
     axes = _tidied(np.ascontiguousarray(vectors[:, :rank], np.float32))
     squared_norm = float(solver.column_squares.sum())
     return Decomposition(
-        np.sqrt(values[:rank]), axes, residuals[:rank], solver.error, squared_norm, solver.passes
+        np.sqrt(values[:rank]), axes, residuals[:rank], error, squared_norm, solver.passes
     )
 
 
@@ -93,7 +94,6 @@ class _Solver:
     rng: np.random.Generator
     report: Report
     passes: int = 0
-    error: float = 0.0
 
     def solve(self) -> _Eigenpairs:
         # Narrow blocks need the fewest products in all; wide ones keep the passes few at large k.
@@ -107,16 +107,26 @@ class _Solver:
                 "Every weight in the matrix is zero. Entropy weights are zero for terms that are "
                 "spread evenly, as in identical documents: try --weighting tfidf."
             )
-        if not _FLOAT32_RANGE[0] < squared_norm < _FLOAT32_RANGE[1]:
+        if not _FLOAT32_RANGE[0] < squared_norm < _FLOAT32_RANGE[1] or self._floor(dtype) > 0.1:
             dtype = np.dtype(np.float64)
+        best = None
         while self.matrix.n_columns > self._ample_capacity(width) + width:
             pairs = self._iterate(width, dtype)
-            if dtype == np.float32 and pairs.values[-1] < self._floor(dtype) * pairs.values[0]:
-                dtype = np.dtype(np.float64)
+            spread = max(pairs.values[-1] / pairs.values[0], _NOISE)
+            if dtype == np.float32 and spread < self._floor(dtype):
+                rounding = self.tolerance * self._floor(dtype) / spread
+                pairs, dtype = (
+                    pairs._replace(error=max(pairs.error, rounding)),
+                    np.dtype(np.float64),
+                )
             elif self._may_hide_repeats(pairs.values, width):
                 width *= 2
-            else:
+            elif pairs.error <= self.tolerance:
                 return pairs
+            # A new attempt starts from nothing, and may run out of passes.
+            best = best if best and best.error < pairs.error else pairs
+            if self.passes >= self.max_passes:
+                return best
         return self._directly()
 
     def _floor(self, dtype: np.dtype) -> float:
@@ -128,7 +138,7 @@ class _Solver:
         first, last = values[:-width], values[width - 1 : -1]
         is_flat = first <= last * (1 + self.tolerance)
         matters = (last > values[-1] * (1 + self.tolerance)) & (last > _NOISE * values[0])
-        return self.passes < self.max_passes and bool(np.any(is_flat & matters))
+        return bool(np.any(is_flat & matters))
 
     def _ample_capacity(self, width: int) -> int:
         """Enough vectors to converge on text without a restart, while their eigh stays cheap."""
@@ -169,10 +179,10 @@ class _Solver:
                 worst = float(residuals.max())
                 check = _Check(self.passes, values, worst)
                 is_proven = worst <= self.tolerance
-                self.error = worst if is_proven else check.error(earlier, scale, trusted_residual)
+                error = worst if is_proven else check.error(earlier, scale, trusted_residual)
                 earlier = check
-                if self.error <= self.tolerance or is_last:
-                    return _Eigenpairs(values, lanczos.vectors(ritz, self.k), residuals)
+                if error <= self.tolerance or is_last:
+                    return _Eigenpairs(values, lanczos.vectors(ritz, self.k), residuals, error)
                 done = max(math.log(worst) / math.log(trusted_residual), 0)
                 self.report(min(done, 1), f"pass {self.passes}, residual {worst:.1e}")
                 shortfall = max(worst / trusted_residual, 1)
@@ -188,9 +198,9 @@ class _Solver:
         work = f"LSA on {n:,} terms"
         matrix = self.matrix.reserving(6 * identity.nbytes, identity.nbytes, work, _REMEDY)
         values, vectors = np.linalg.eigh(gram_product(matrix, identity)[:, :n])
-        self.passes, self.error = self.passes + 1, 0.0
+        self.passes += 1
         top = slice(None, -self.k - 1, -1)
-        return _Eigenpairs(values[top], vectors[:, top], np.zeros(self.k))
+        return _Eigenpairs(values[top], vectors[:, top], np.zeros(self.k), 0.0)
 
 
 def _tidied(axes: Array) -> Array:

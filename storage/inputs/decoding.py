@@ -7,6 +7,8 @@ from semspace.storage.errors import InputError
 from semspace.storage.inputs.pieces import MAX_DOCUMENT_BYTES, TOO_LARGE
 
 _SAMPLE_BYTES = 200_000
+# These would reinterpret the backslashes and plus signs of ASCII text.
+_ESCAPE_ENCODINGS = ("utf-7", "iso2022_jp_2", "iso2022_jp_2004", "iso2022_jp_ext")
 
 
 def detect_encoding(path: Path, content: bytes | None = None) -> str:
@@ -18,7 +20,7 @@ def detect_encoding(path: Path, content: bytes | None = None) -> str:
     encoding = chardet.detect(
         content,
         encoding_era=chardet.EncodingEra.MODERN_WEB,
-        exclude_encodings=["utf-7"],
+        exclude_encodings=_ESCAPE_ENCODINGS,
         max_bytes=max(len(content), 1),
         compat_names=False,
     )["encoding"]

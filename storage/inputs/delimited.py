@@ -47,11 +47,11 @@ class Delimited(FilePiece):
         if skipped != 1:
             found = f"its header on line {head[skipped - 1][0]}" if skipped else "no header"
             log.info("%s has %s", self.name, found)
-        rows, size = [], 0
+        rows, size, n_before = [], 0, 0
         for line, cells in itertools.chain(head[skipped:], records):
-            if len(cells) != len(names):
-                cells = self._fitted(cells, len(names), line)
-            rows.append(cells)
+            is_whole = len(cells) == len(names)
+            rows.append(cells if is_whole else self._fitted(cells, len(names), n_before, line))
+            n_before = len(cells)
             size += sum(map(len, cells))
             if size >= BATCH_BYTES or len(rows) >= BATCH_ROWS:
                 yield _table(names, rows)
@@ -73,34 +73,48 @@ class Delimited(FilePiece):
         except csv.Error as error:
             raise InputError(
                 f"The row on line {line:,} of {self.name} is malformed ({error}). Repair its "
-                "quotes, or pass --quote none if quotes in this file are plain text."
+                "quotes, name the --quote, or pass --quote none if quotes here are plain text."
             ) from None
 
-    def _fitted(self, cells: list[str], width: int, line: int) -> list[str]:
-        if any(cell.strip() for cell in cells[width:]):
+    def _fitted(self, cells: list[str], width: int, n_before: int, line: int) -> list[str]:
+        """Spreadsheets leave out empty cells at the end. A bare line break also shortens rows."""
+        is_fragment = len(cells) < width and (len(cells) == 1 or n_before + len(cells) == width + 1)
+        if is_fragment or any(cell.strip() for cell in cells[width:]):
             raise InputError(
                 f"Line {line:,} of {self.name} has {len(cells)} cells, and the header has {width}. "
-                f"Quote the cells that hold {self.dialect['delimiter']!r}, or name the --delimiter."
+                f"Quote the cells that hold {self.dialect['delimiter']!r} or a line break, or name "
+                "the --delimiter and the --quote."
             )
         return cells[:width] + [""] * (width - len(cells))
 
 
 def _find_header(rows: list[list[str]], options: ReadOptions) -> tuple[list[str], int]:
     """The column names, and how many rows come before the data."""
-    named = options.roles.tokens or options.roles.text
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    start = next(i for i, n in enumerate(filled) if n >= statistics.median_high(filled))
-    wanted = {plain_name(named)} if named else set(USUAL_NAMES["text"])
-    for index in range(start, -1, -1):  # only title rows stand above a header
-        if wanted & {plain_name(cell) for cell in rows[index]}:
-            return rows[index], index + 1
-    if all(_could_be_name(cell) for cell in rows[start]):
-        return rows[start], start + 1
+    if options.header is not False:
+        # Only title rows stand above a header, and they stop short of the last column.
+        reach = [max(i for i, cell in enumerate(row) if cell.strip()) for row in rows]
+        start = next(i for i, last in enumerate(reach) if last >= statistics.median_high(reach))
+        named = options.roles.tokens or options.roles.text
+        wanted = {plain_name(named)} if named else set(USUAL_NAMES["text"])
+        for index in range(start, -1, -1):
+            if wanted & {plain_name(cell) for cell in rows[index]}:
+                return rows[index], index + 1
+        if options.header or not _looks_like_data(rows[start], rows[start + 1 :]):
+            return rows[start], start + 1
     return [""] * max(map(len, rows)), 0
 
 
-def _could_be_name(cell: str) -> bool:
-    return len(cell.split()) <= _MAX_WORDS_IN_NAME and not cell.strip().isdigit()
+def _looks_like_data(first: list[str], rest: list[list[str]]) -> bool:
+    if any(plain_name(cell) in names for cell in first for names in USUAL_NAMES.values()):
+        return False
+    columns = [[row[i] for row in rest if i < len(row) and row[i]] for i in range(len(first))]
+    numeric = [i for i, column in enumerate(columns) if column and all(map(str.isdigit, column))]
+    if numeric:
+        return all(first[i].isdigit() for i in numeric)
+    return any(
+        cell in column or (len(cell.split()) > _MAX_WORDS_IN_NAME and not cell.endswith("?"))
+        for cell, column in zip(first, columns, strict=True)
+    )
 
 
 def _table(names: list[str], rows: list[list[str]]) -> pa.Table:
@@ -147,7 +161,7 @@ def _detect_dialect(file: InputFile, encoding: str, options: ReadOptions) -> dic
         "delimiter": options.delimiter or (found and found.delimiter) or usual,
         "quotechar": None if quote == "none" else quote,
         "quoting": csv.QUOTE_NONE if quote == "none" else csv.QUOTE_MINIMAL,
-        "escapechar": "\\" if found and found.escapechar == "\\" else None,
+        "escapechar": "\\" if not options.quote and found and found.escapechar == "\\" else None,
         "skipinitialspace": True,
     }
 

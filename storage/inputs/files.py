@@ -1,20 +1,15 @@
-"""Finding the input files, and telling which of them a store has read before."""
+"""Finding the input files."""
 
 import glob
 import logging
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
-
-import pyarrow as pa
-import xxhash
 
 from semspace.storage.errors import InputError, listing
 from semspace.storage.inputs.pieces import InputFile
-from semspace.storage.store import MARKER, PathLike, Store, is_store
-from semspace.storage.tables import TEXT
+from semspace.storage.store import MARKER, PathLike, is_store
 
 log = logging.getLogger(__name__)
 
@@ -49,14 +44,11 @@ def find_files(inputs: Sequence[PathLike]) -> list[InputFile]:
             found.setdefault(path, base)
     if not found:
         raise InputError("No input was given. Name a file, a folder or a pattern.")
-    relative = {path: str(path).removeprefix(str(base)).lstrip("/") for path, base in found.items()}
-    if len(set(relative.values())) < len(relative):  # a/1.txt and b/1.txt need their folders
-        shared = os.path.commonpath(list(found))
-        relative = {path: path.relative_to(shared).as_posix() for path in found}
-    return [
-        InputFile(path, relative[path], (status := path.stat()).st_size, status.st_mtime_ns)
-        for path in found
-    ]
+    files = []
+    for path, base in found.items():
+        relative, status = str(path).removeprefix(str(base)).lstrip("/"), path.stat()
+        files.append(InputFile(path, relative, status.st_size, status.st_mtime_ns))
+    return files
 
 
 def _expand(given: str) -> tuple[Path, list[Path]]:
@@ -110,35 +102,3 @@ def _readable(paths: list[Path], given: str) -> list[Path]:
 
 def _is_notice(path: Path) -> bool:
     return path.stem.lower() in ("readme", "license", "licence", "_common_metadata")
-
-
-class Sources:
-    """The files that a store has read. Each has a number made of its path, state and options."""
-
-    def __init__(self, store: Store) -> None:
-        self._root = store.root
-        self._numbers: dict[str, int] = {}
-        if store.manifest.sources:
-            columns = store.reader.table(store.manifest.sources).to_pydict()
-            self._numbers = dict(zip(columns["path"], columns["source"], strict=True))
-
-    def register(
-        self, files: Sequence[InputFile], options: object
-    ) -> tuple[list[InputFile], list[int]]:
-        """Number the files. Returns those to read, and the numbers of the unchanged ones."""
-        to_read, unchanged = [], []
-        settings = repr(options)
-        for file in files:
-            path = os.path.relpath(file.path, self._root).encode(errors="replace").decode()
-            state = f"{path}\0{file.size}\0{file.modified}\0{settings}"
-            number = xxhash.xxh3_64_intdigest(state.encode())
-            if self._numbers.get(path) == number:
-                unchanged.append(number)
-            else:
-                to_read.append(replace(file, source=number))
-                self._numbers[path] = number
-        return to_read, unchanged
-
-    def table(self) -> pa.Table:
-        paths, numbers = list(self._numbers), list(self._numbers.values())
-        return pa.table({"path": pa.array(paths, TEXT), "source": pa.array(numbers, pa.uint64())})

@@ -24,6 +24,7 @@ class ReadOptions:
     encoding: str | None = None
     delimiter: str | None = None
     quote: str | None = None
+    header: bool | None = None
 
     def __post_init__(self) -> None:
         try:

@@ -1,5 +1,6 @@
 """Text files, each of which is one document."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -15,7 +16,9 @@ from semspace.storage.inputs.pieces import (
     InputFile,
     ReadOptions,
 )
-from semspace.storage.tables import TEXT, column_from_values
+from semspace.storage.tables import TEXT
+
+log = logging.getLogger(__name__)
 
 _FILES_PER_PIECE = 1000
 
@@ -38,7 +41,7 @@ class TextFiles:
     def tables(self) -> Iterator[pa.Table]:
         yield pa.table(
             {
-                "id": column_from_values([file.relative for file in self.files]).cast(TEXT),
+                "id": pa.array([file.relative for file in self.files], TEXT),
                 "text": pa.array([self._read(file) for file in self.files], TEXT),
                 SOURCE: pa.array([file.source for file in self.files], pa.uint64()),
             }
@@ -46,8 +49,11 @@ class TextFiles:
 
     def _read(self, file: InputFile) -> str:
         content = file.path.read_bytes()
+        encoding = self.encoding or detect_encoding(file.path, content)
+        if not (self.encoding or encoding.startswith("utf")):
+            log.info("Reading %s as %s", file.path, encoding)
         try:
-            text = content.decode(self.encoding or detect_encoding(file.path, content))
+            text = content.decode(encoding)
         except UnicodeError as error:
             raise not_decodable(file.path, error) from None
         return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

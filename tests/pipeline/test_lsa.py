@@ -155,3 +155,19 @@ def test_it_works_in_a_pipeline():
 def test_wrong_parameters_are_named(wrong):
     with pytest.raises(ValueError, match=next(iter(wrong))):
         ss.LSA(**wrong).fit(np.eye(3))
+
+
+@pytest.mark.filterwarnings("ignore:After")
+@pytest.mark.parametrize(("tol", "max_passes"), [(1e-10, 200), (1e-6, 9), (1e-5, 9), (1e-5, 11)])
+def test_a_strict_tolerance_never_gives_a_worse_model(tol, max_passes):
+    X = text_like(900, 1500)
+    values = ss.LSA(5, tol=tol, max_passes=max_passes).fit(X).singular_values_
+    np.testing.assert_allclose(values, exact_values(X)[:5], rtol=1e-3)
+
+
+@pytest.mark.parametrize("exponent", [40, np.nan])
+def test_an_exponent_that_would_overflow_is_refused(built, exponent):
+    space = built.spaces["lsa"]
+    for ask in (space.search, space.similar_terms):
+        with pytest.raises(ss.SemspaceError, match="exponent"):
+            ask("sky1", exponent=exponent)

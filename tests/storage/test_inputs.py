@@ -1,4 +1,5 @@
 import json
+import uuid
 
 import pandas as pd
 import pyarrow as pa
@@ -92,6 +93,7 @@ def test_a_table_in_memory_keeps_its_text(store):
         ("a.csv", "id,text\n1,a\n,b\n", {}, "Row 2 .* has no 'id'"),
         ("a.csv", 'id,text\n1,"open\n2,b\n', {}, "line 2 .* malformed"),
         ("a.csv", "id,text\n1,a\n2,b\n3,c,d\n", {}, "Line 4 .* 3 cells"),
+        ("a.csv", "id,text,label\n1,a,x\n2,broken\nline,y\n3,b,z\n", {}, "Line 4 .* line break"),
         ("a.csv", "id,text\n", {}, "no documents"),
         ("a.csv", "id,text\n1,!!!\n", {}, "None of the 1 documents holds a term"),
         ("a.csv", CSV.encode("cp1252"), {"encoding": "utf-8"}, "--encoding"),
@@ -124,3 +126,32 @@ def test_a_document_past_the_limit_is_refused(store, tmp_path, monkeypatch):
 def test_a_nul_in_a_csv_cell_is_kept(store, tmp_path):
     documents = read(store, tmp_path / "a.csv", "id,text\n1,one\0two\n2,three\n")
     assert documents["text"].tolist() == ["one\0two", "three"]
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        (",id,abstract\n0,a,first words here\n1,b,second words here\n", {}),
+        (",kind,text\n0,text,first words here\n1,other,second words here\n", {}),
+        ("doc_id,comment,2023\na,first words here,1\nb,second words here,2\n", {}),
+        ("who,What did you like most?\na,first words here\nb,second words here\n", {}),
+        ("ham,first words here\nham,second words here\n", {}),
+        ("1,first words here\n2,second words here\n", {}),
+        ("a,first words here\nb,second words here\n", {"header": False}),
+        ("id,text,a,b\n1,first words here\n2,second words here,x,y\n3,,x,y\n", {}),
+    ],
+)
+def test_the_header_is_told_from_the_rows(store, tmp_path, content, options):
+    texts = read(store, tmp_path / "a.csv", content, **options)["text"]
+    assert list(filter(None, texts)) == ["first words here", "second words here"]
+
+
+def test_ascii_with_escape_codes_is_not_taken_for_japanese(store, tmp_path):
+    text = "a path\\to \x1b$B$3$s\x1b(J\\ file"
+    assert read(store, tmp_path / "a.txt", text)["text"].tolist() == [text]
+
+
+def test_ids_of_any_type_are_their_text(store):
+    ids = [uuid.UUID(int=1), uuid.UUID(int=2)]
+    corpus = ss.ingest(store, pd.DataFrame({"id": ids, "text": ["a", "b"]}))
+    assert corpus.documents()["id"].tolist() == list(map(str, ids))

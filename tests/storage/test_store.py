@@ -144,3 +144,14 @@ def test_a_folder_that_is_not_a_store_is_left_alone(tmp_path):
         with pytest.raises(ss.SemspaceError, match="not a semspace store"):
             action()
     assert [path.name for path in tmp_path.iterdir()] == ["thesis.txt"]
+
+
+@pytest.mark.parametrize("keeps_folder", [True, False])
+def test_lost_manifests_do_not_cost_the_data(store, built, keeps_folder):
+    shutil.rmtree(store / "manifests")
+    if keeps_folder:
+        (store / "manifests").mkdir()
+    before = snapshot(store / "data")
+    with pytest.raises(ss.SemspaceError, match="damaged"):
+        ss.ingest(store, themed(4))
+    assert snapshot(store / "data") == before

@@ -81,3 +81,34 @@ def test_a_stopped_run_leaves_the_store_whole(store, tmp_path, built, stop, stat
     assert len(corpus := ss.ingest(store, tmp_path / "more.parquet")) == len(built) + 3000
     assert corpus.verify() > 0
     assert len(list(store.glob("data/*"))) == 3
+
+
+def test_text_files_of_one_name_are_told_apart_and_keep_their_ids(store, tmp_path):
+    for day in ("day1", "day2"):
+        (tmp_path / day).mkdir()
+        (tmp_path / day / "1.txt").write_text(day)
+        ss.ingest(store, tmp_path / day)
+    (tmp_path / "day1" / "1.txt").write_text("edited")
+    expected = {"1.txt": "edited", "day2/1.txt": "day2"}
+    assert texts_of(ss.ingest(store, [tmp_path / "day2", tmp_path / "day1"])) == expected
+    copy = shutil.copytree(tmp_path / "day1", tmp_path / "copy")
+    assert texts_of(ss.ingest(store, copy)) == expected
+
+
+def test_the_same_words_from_another_author_replace_nothing(store, tmp_path):
+    for name in ("ann", "bob", "ann", "bob"):
+        corpus = ss.ingest(store, write(tmp_path / f"{name}.csv", text=["thanks"], user=[name]))
+    assert sorted(corpus.documents()["user"]) == ["ann", "bob"]
+
+
+def test_an_odd_file_does_not_erase_the_chosen_columns(store, tmp_path):
+    columns = {"sku": ["s1"], "title": ["the title"], "body": ["the body"]}
+    ss.ingest(store, write(tmp_path / "a.csv", **columns), id="sku", text="title")
+    ss.ingest(store, write(tmp_path / "odd.csv", body=["other"]))
+    texts = texts_of(ss.ingest(store, tmp_path / "a.csv"))
+    assert (len(texts), texts["s1"]) == (2, "the title")
+
+
+def test_keep_text_adds_the_text_of_stored_documents(store, tmp_path):
+    ss.ingest(store, path := write(tmp_path / "a.csv", text=["words"]))
+    assert ss.ingest(store, path, keep_text=True).documents()["text"].tolist() == ["words"]

@@ -19,6 +19,7 @@ _MODEL_PARAMETERS = {
     "k": "n_components",
     "seed": "random_state",
     "tol": "tol",
+    "max_passes": "max_passes",
     "exponent": "exponent",
 }
 _MATRIX_OPTIONS = ("weighting", "min_df", "max_df", "max_terms", "where", "partitions")

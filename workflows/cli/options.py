@@ -51,6 +51,7 @@ ingesting = _stacked(
     click.option("--encoding", metavar="NAME", help="Of text, CSV and JSONL. [default: detected]"),
     click.option("--delimiter", metavar="C", help="Of CSV cells. [default: detected]"),
     click.option("--quote", metavar="C", help="Of CSV cells, or none. [default: detected]"),
+    click.option("--header/--no-header", default=None, help="Of CSV. [default: detected]"),
     click.option("--shard-size", type=int, metavar="N", help="The most documents in a shard."),
 )
 
@@ -80,6 +81,7 @@ fitting = _stacked(
     ),
     click.option("--seed", type=click.IntRange(0, 2**32 - 1), metavar="N", help="[default: 0]"),
     click.option("--tol", type=float, metavar="F", help="Of singular values. [default: 0.001]"),
+    click.option("--max-passes", type=int, metavar="N", help="The most reads of the corpus."),
     click.option("--exponent", type=float, metavar="F", help="Place x at xUΣ^F. [default: 0]"),
     click.option("--partitions", type=int, metavar="N", help="Tasks in a pass. [default: by size]"),
 )
