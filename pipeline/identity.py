@@ -16,6 +16,7 @@ from semspace.pipeline.execution.resources import Resources
 from semspace.pipeline.shuffle import shuffle
 from semspace.storage.errors import InputError, listing
 from semspace.storage.inputs.columns import SOURCE, TOKENS
+from semspace.storage.inputs.sources import Unread
 from semspace.storage.manifest import ShardEntry
 from semspace.storage.objects import Writer
 from semspace.storage.rows import Array
@@ -29,11 +30,6 @@ class Changes(NamedTuple):
     added: int = 0
     updated: int = 0
     unchanged: int = 0
-
-
-class _SourceNumbers(NamedTuple):
-    unread: Array  # files of this input that were skipped as unchanged
-    current: Array  # all files of the store, less the earlier states of those read again
 
 
 class _Edit(NamedTuple):
@@ -73,19 +69,17 @@ def _digests(texts: pa.Array, seed: int = 0) -> Array:
 def reconcile(
     old: Sequence[ShardEntry],
     new: Sequence[ShardEntry],
-    unread_sources: Sequence[int],
-    current_sources: Sequence[int],
+    unread: Unread,
     writer: Writer,
     resources: Resources,
 ) -> tuple[list[ShardEntry], Changes]:
     """Leave one live row for each id: the new one if the document changed, else the old one."""
     entries = [*old, *new]
     has_text = np.array(["text" in entry.columns for entry in entries])
-    sources = _SourceNumbers(*(np.array(s, np.uint64) for s in (unread_sources, current_sources)))
     _, decisions = shuffle(
         _live_ids,
         [(number, Shard(writer, entry)) for number, entry in enumerate(entries)],
-        partial(_decide, len(old), has_text, sources),
+        partial(_decide, len(old), has_text, unread),
         key="key",
         n_rows=sum(entry.n_live for entry in entries),
         near=writer.root / writer.folder,
@@ -118,11 +112,11 @@ def _live_ids(numbered: tuple[int, Shard]) -> tuple[pa.Table, None]:
 
 
 def _decide(
-    n_old_shards: int, has_text: Array, sources: _SourceNumbers, _: int, rows: pa.Table
+    n_old_shards: int, has_text: Array, unread: Unread, _: int, rows: pa.Table
 ) -> tuple[dict[int, _Edit], Changes]:
     shard, row, digest = (rows[name].to_numpy() for name in ("shard", "row", "digest"))
     n_old = int(np.searchsorted(shard, n_old_shards))  # old rows come first
-    ids, renamed = _number_occurrences(rows, n_old, sources)
+    ids, renamed = _number_occurrences(rows, n_old, unread)
 
     names, groups = distinct(ids)
     repeated = np.flatnonzero(np.bincount(groups[n_old:]) > 1)
@@ -145,9 +139,7 @@ def _decide(
     return edits, Changes(len(rows) - n_old - len(new), len(new) - n_same, n_same)
 
 
-def _number_occurrences(
-    rows: pa.Table, n_old: int, sources: _SourceNumbers
-) -> tuple[pa.Array, Array]:
+def _number_occurrences(rows: pa.Table, n_old: int, unread: Unread) -> tuple[pa.Array, Array]:
     """Give the second and later occurrences of a text the ids hash-2, hash-3 and so on.
 
     Files that were skipped as unchanged are part of this input too, and keep their numbers.
@@ -158,8 +150,9 @@ def _number_occurrences(
     is_made = np.asarray(rows["made"])
     is_new = np.arange(len(rows)) >= n_old
     source, digest = rows["source"].to_numpy(), rows["digest"].to_numpy()
-    takes_part = is_made & (is_new | np.isin(source, sources.unread))
-    others = np.flatnonzero(is_made & ~takes_part & np.isin(source, sources.current))
+    is_unchanged, is_absent = (np.isin(source, np.array(files, np.uint64)) for files in unread)
+    takes_part = is_made & (is_new | is_unchanged)
+    others = np.flatnonzero(is_made & is_absent)
     takes_part[others] = ~np.isin(digest[others], digest[n_old:])
     positions = np.flatnonzero(takes_part)
     _, groups = distinct(rows["key"].take(positions))

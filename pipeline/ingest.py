@@ -117,7 +117,7 @@ def ingest(
         samples = reading.sample_tables(pieces)
         if not samples:
             if base.shards:
-                return Ingested(writing.base, Changes(), len(unread))
+                return Ingested(writing.base, Changes(), len(unread.unchanged))
             raise InputError("The input holds no documents. Check that it is the right export.")
 
         roles = _choose_roles(samples, read.roles, base.roles)
@@ -144,7 +144,7 @@ def ingest(
             "Counting terms",
         )
         new = [entry for entries in made for entry in entries]
-        shards, changes = reconcile(base.shards, new, unread, sources.numbers, writer, resources)
+        shards, changes = reconcile(base.shards, new, unread, writer, resources)
         manifest = replace(
             base,
             analyser=analyser.settings,
@@ -158,7 +158,7 @@ def ingest(
             draft = Store(root, manifest)
             spaces = {name: place_documents(draft, name, writer) for name in manifest.spaces}
             manifest = replace(manifest, spaces=spaces)
-        return Ingested(writing.commit(manifest), changes, len(unread))
+        return Ingested(writing.commit(manifest), changes, len(unread.unchanged))
 
 
 def _choose_roles(

@@ -51,6 +51,8 @@ def is_list(type_: pa.DataType) -> bool:
 
 def as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     """A column of any type as text. Nested values become JSON."""
+    if isinstance(column.type, pa.BaseExtensionType):
+        return _texts(column.to_pylist())  # a cast would show a UUID's raw bytes
     try:
         return contiguous(column.cast(TEXT))
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
