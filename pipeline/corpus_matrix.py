@@ -84,7 +84,7 @@ class CorpusMatrix(ShardedMatrix):
         """The whole matrix in memory: int64 for `counts`, else float32."""
         import scipy.sparse
 
-        needed = 2 * 12 * sum(block.nnz for block in self.blocks)
+        needed = 2 * 12 * self.nnz
         resources = current().reserving(needed, 0, "The whole matrix", ", or use to_dask()")
         parts = graphs.map_items(partial(_scipy_block, self.load), self.blocks, resources)
         return scipy.sparse.vstack(parts, format="csr")

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_non_negative, validate_data
 
 from semspace.pipeline.matrix import ShardedMatrix
 from semspace.storage.errors import InputError
@@ -28,6 +28,8 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, AB
     def _sharded(self, X: Any, reset: bool) -> ShardedMatrix:
         if not isinstance(X, ShardedMatrix):
             X = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=np.float32)
+            if self.__sklearn_tags__().input_tags.positive_only:
+                check_non_negative(X, f"{type(self).__name__}, which takes counts")
             return ShardedMatrix.from_scipy(_checked_csr(X))
         if reset:
             self.n_features_in_ = X.n_columns

@@ -4,9 +4,11 @@ import dataclasses
 import json
 from collections.abc import Callable
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import msgspec
 import numpy as np
 from msgspec.structs import replace
 
@@ -16,6 +18,7 @@ from semspace.pipeline.execution.resources import current
 from semspace.pipeline.kinds import kind_of, open_space
 from semspace.pipeline.matrix import LOADING_BYTES_PER_NNZ
 from semspace.pipeline.vocabulary import MatrixOptions
+from semspace.storage.checkpoints import checkpoints_of
 from semspace.storage.manifest import SpaceEntry, Stored
 from semspace.storage.objects import Writer
 from semspace.storage.rows import Array, Rows
@@ -36,18 +39,25 @@ def fit_space(root: Path, model: "Model", name: str, options: MatrixOptions) -> 
     with transaction(root) as writing:
         store, writer = writing.base, writing.writer
         matrix = CorpusMatrix.of(store, options)
-        try:
-            fitted = clone(model).fit(matrix)
-            earlier = store.manifest.spaces.get(name)
-            if earlier and earlier.kind == kind:
-                open_space(store, name).align(fitted, matrix.load.vocabulary)
-            entry = _write_model(kind, fitted, matrix, options, writer)
-            del fitted
-            draft = _with_space(store, name, entry)
-            entry = place_documents(draft, name, writer, matrix.load)
-        finally:
-            graphs.forget_everywhere(matrix.load.owner, matrix.resources)
-        return writing.commit(_with_space(store, name, entry).manifest)
+        with checkpoints_of(root, name, _plan(store, kind, model, options)) as checkpoints:
+            try:
+                fitted = clone(model).fit(dataclasses.replace(matrix, checkpoints=checkpoints))
+                earlier = store.manifest.spaces.get(name)
+                if earlier and earlier.kind == kind:
+                    open_space(store, name).align(fitted, matrix.load.vocabulary)
+                entry = _write_model(kind, fitted, matrix, options, writer)
+                del fitted
+                draft = _with_space(store, name, entry)
+                entry = place_documents(draft, name, writer, matrix.load)
+            finally:
+                graphs.forget_everywhere(matrix.load.owner, matrix.resources)
+            return writing.commit(_with_space(store, name, entry).manifest)
+
+
+def _plan(store: Store, kind: str, model: "Model", options: MatrixOptions) -> bytes:
+    """All that decides a fit, so that a checkpoint serves no other."""
+    settings = [_as_json(values) for values in (model.get_params(), vars(options))]
+    return msgspec.json.encode([version("semspace"), kind, settings, store.manifest.shards])
 
 
 def place_documents(
@@ -96,7 +106,7 @@ def _write_model(
     parameters = model.get_params()
     if isinstance(parameters.get("random_state"), np.random.RandomState):
         parameters["random_state"] = None
-    options = dataclasses.replace(options, partitions=len(matrix.partitions))
+    options = dataclasses.replace(options, partitions=matrix.n_tasks())
     return SpaceEntry(
         kind=kind,
         n_axes=len(model.components_),

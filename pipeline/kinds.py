@@ -1,12 +1,13 @@
 """The kinds of space."""
 
 from semspace.pipeline.lsa.space import LSASpace
+from semspace.pipeline.plsa.space import PLSASpace
 from semspace.pipeline.space import Space
 from semspace.pipeline.text.analyser import Analyser, AnalyserFunction
 from semspace.storage.errors import InputError, StoreError
 from semspace.storage.store import Store
 
-KINDS: dict[str, type[Space]] = {space.kind: space for space in (LSASpace,)}
+KINDS: dict[str, type[Space]] = {space.kind: space for space in (LSASpace, PLSASpace)}
 
 
 def kind_of(model: object) -> type[Space]:

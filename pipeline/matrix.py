@@ -2,8 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
@@ -11,12 +11,14 @@ import numpy as np
 
 from semspace.pipeline.execution import graphs
 from semspace.pipeline.execution.resources import Resources, current
-from semspace.storage.rows import Rows
+from semspace.storage.checkpoints import Checkpoints
+from semspace.storage.rows import Array, Rows
 
 if TYPE_CHECKING:
     import scipy.sparse
 
 Result = TypeVar("Result")
+Tag = TypeVar("Tag")
 
 _NNZ_PER_PARTITION = 6_000_000  # enough work to dwarf the model-sized result of a task
 _MAX_PARTITIONS = 512
@@ -39,6 +41,7 @@ class ShardedMatrix:
     load: Callable[[Any, int], Rows]  # takes a location, and the bytes that may be cached
     resources: Resources
     chosen_partitions: int | None = None
+    checkpoints: Checkpoints = field(default_factory=Checkpoints)
 
     @classmethod
     def from_scipy(cls, matrix: "scipy.sparse.csr_array") -> "ShardedMatrix":
@@ -62,12 +65,17 @@ class ShardedMatrix:
         return sum(block.n_rows for block in self.blocks), self.n_columns
 
     @property
+    def nnz(self) -> int:
+        return sum(block.nnz for block in self.blocks)
+
+    @property
     def partitions(self) -> list[Sequence[Block]]:
         """Runs of blocks, one for each task of a pass. They follow from the corpus alone."""
-        sizes = [block.nnz for block in self.blocks]
-        even = 2 * math.ceil((sum(sizes) + 1) / (2 * _NNZ_PER_PARTITION))
-        runs = _balanced(sizes, self.chosen_partitions or min(even, _MAX_PARTITIONS))
-        return [self.blocks[start:stop] for start, stop in runs]
+        return [self.blocks[run] for run in self._runs([block.nnz for block in self.blocks])]
+
+    def n_tasks(self, share: float = 1.0) -> int:
+        """How many tasks reduce this share of the rows."""
+        return len(self._runs([share * block.nnz for block in self.blocks]))
 
     def reserving(self, model_bytes: int, task_bytes: int, work: str, remedy: str) -> Self:
         """The same matrix, with as many workers and as much cache as these needs leave room for."""
@@ -88,6 +96,32 @@ class ShardedMatrix:
         """One pass: `step` makes a statistic of each partition's blocks, and `merge` joins them."""
         task = partial(_on_partition, step, self.load, self.resources.cache_bytes)
         return graphs.map_reduce(task, self.partitions, merge, self.resources)
+
+    def reduce_tagged(
+        self,
+        step: Callable[[Iterator[tuple[Rows, Tag]]], Result],
+        tags: Mapping[int, Tag],
+        merge: Callable[[list[Result]], Result],
+        share: float = 1.0,
+    ) -> Result:
+        """`reduce` over the blocks whose numbers have a tag. `step` uses `share` of their rows."""
+        tagged = [(self.blocks[number], tag) for number, tag in tags.items()]
+        runs = self._runs([share * block.nnz for block, _ in tagged])
+        task = partial(_on_tagged, step, self.load, self.resources.cache_bytes)
+        return graphs.map_reduce(task, [tagged[run] for run in runs], merge, self.resources)
+
+    def remembered(self, step: Callable[[Iterator[Rows]], Array], key: str) -> Array:
+        """The sum of `step` over the partitions, or its checkpoint from an earlier run."""
+        if saved := self.checkpoints.load(key):
+            return saved.array
+        total: Array = self.reduce(step, add_arrays)
+        self.checkpoints.save(key, total)
+        return total
+
+    def _runs(self, sizes: Sequence[float]) -> list[slice]:
+        even = 2 * math.ceil((sum(sizes) + 1) / (2 * _NNZ_PER_PARTITION))
+        n_runs = self.chosen_partitions or min(even, _MAX_PARTITIONS)
+        return list(itertools.starmap(slice, _balanced(sizes, n_runs)))
 
     def __repr__(self) -> str:
         n_rows, n_columns = self.shape
@@ -130,3 +164,12 @@ def _on_partition(
     blocks: Sequence[Block],
 ) -> Result:
     return step(load(block.location, cache_bytes) for block in blocks)
+
+
+def _on_tagged(
+    step: Callable[[Iterator[tuple[Rows, Tag]]], Result],
+    load: Callable[[Any, int], Rows],
+    cache_bytes: int,
+    tagged: Sequence[tuple[Block, Tag]],
+) -> Result:
+    return step((load(block.location, cache_bytes), tag) for block, tag in tagged)

@@ -1,6 +1,6 @@
-"""Exact nearest neighbours by cosine, among terms or among a store's documents."""
+"""Exact top-n: neighbours by cosine among terms or a store's documents, and other rankings."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, Self
@@ -57,19 +57,21 @@ class Hits(NamedTuple):
 def nearest_documents(
     blocks: Sequence[tuple[Shard, Stored]],
     query: Array,
+    compared: Callable[[Array], Array],
     scale: Array | None,
     n: int,
     owner: str,
     resources: Resources,
 ) -> Hits:
-    """The n documents nearest to `query`, after each axis of theirs is multiplied by `scale`."""
-    search = partial(_search_shard, query, scale, n, owner, resources.cache_bytes)
+    """The n documents nearest to `query`, with each at `compared(vector) * scale`."""
+    search = partial(_search_shard, query, compared, scale, n, owner, resources.cache_bytes)
     hits: Hits = graphs.map_reduce(search, list(enumerate(blocks)), partial(_best, n), resources)
     return hits
 
 
 def _search_shard(
     query: Array,
+    compared: Callable[[Array], Array],
     scale: Array | None,
     n: int,
     owner: str,
@@ -77,9 +79,11 @@ def _search_shard(
     numbered: tuple[int, tuple[Shard, Stored]],
 ) -> Hits:
     number, (shard, stored) = numbered
-    points = cache.cached(
-        owner, stored.path, lambda: Points.of(shard.reader.array(stored), shard.kept()), cache_bytes
-    )
+
+    def load() -> Points:
+        return Points.of(compared(shard.reader.array(stored)), shard.kept())
+
+    points = cache.cached(owner, stored.path, load, cache_bytes)
     if scale is not None:
         points = Points.of(points.vectors * scale.astype(np.float32), points.lengths > 0)
     rows, scores = points.nearest(query, n)
@@ -90,3 +94,34 @@ def _best(n: int, parts: list[Hits]) -> Hits:
     shards, rows, scores = map(np.concatenate, zip(*parts, strict=True))
     best = top(scores, n)
     return Hits(shards[best], rows[best], scores[best])
+
+
+Scoring = Callable[[Shard, Array], Array]
+"""Takes a shard and its vectors, and gives one or more columns of scores."""
+
+
+def top_documents(
+    blocks: Sequence[tuple[Shard, Stored]], scoring: Scoring, n: int, resources: Resources
+) -> list[Hits]:
+    """The n highest documents in each column of scores. Those at the origin have none."""
+    rank = partial(_rank_shard, scoring, n)
+    hits: list[Hits] = graphs.map_reduce(
+        rank, list(enumerate(blocks)), partial(_best_of_each, n), resources
+    )
+    return hits
+
+
+def _rank_shard(scoring: Scoring, n: int, numbered: tuple[int, tuple[Shard, Stored]]) -> list[Hits]:
+    number, (shard, stored) = numbered
+    vectors = shard.reader.array(stored)
+    live = Points.of(vectors, shard.kept()).lengths > 0
+    hits = []
+    for scores in np.ascontiguousarray(scoring(shard, vectors).T):
+        rows = np.flatnonzero(live & ~np.isnan(scores))
+        rows = rows[top(scores[rows], n)]
+        hits.append(Hits(np.full(len(rows), number), rows, scores[rows]))
+    return hits
+
+
+def _best_of_each(n: int, parts: list[list[Hits]]) -> list[Hits]:
+    return [_best(n, list(column)) for column in zip(*parts, strict=True)]

@@ -1,6 +1,7 @@
 """A space: a fitted model with its analyser, terms and weights frozen, and its document vectors."""
 
 import itertools
+import logging
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
@@ -13,7 +14,7 @@ import pyarrow.compute as pc
 
 from semspace.pipeline.execution import cache, graphs
 from semspace.pipeline.execution.resources import Resources, current
-from semspace.pipeline.neighbours import Hits, Points, nearest_documents
+from semspace.pipeline.neighbours import Hits, Points, Scoring, nearest_documents, top_documents
 from semspace.pipeline.text.analyser import Analyser, Text
 from semspace.pipeline.vocabulary import Vocabulary
 from semspace.storage.errors import (
@@ -25,16 +26,18 @@ from semspace.storage.errors import (
     suggestion,
 )
 from semspace.storage.manifest import SpaceEntry, Stored
-from semspace.storage.rows import Array, Rows
+from semspace.storage.rows import Array, Rows, stacked
 from semspace.storage.shards import Shard
 from semspace.storage.store import Store
-from semspace.storage.tables import concat, to_frame
+from semspace.storage.tables import concat, contiguous, to_frame
 
 if TYPE_CHECKING:
     import dask.array
     import pandas as pd
 
     from semspace.pipeline.estimator import Model
+
+log = logging.getLogger(__name__)
 
 _TEXTS_PER_BATCH = 10_000
 
@@ -79,6 +82,11 @@ class Space(ABC):
     @abstractmethod
     def _term_points(self) -> Array:
         """Terms × axes."""
+
+    @staticmethod
+    def compared(vectors: Array) -> Array:
+        """Where vectors are put for taking cosines."""
+        return vectors
 
     @cached_property
     def model(self) -> "Model":
@@ -128,7 +136,7 @@ class Space(ABC):
 
     def similar_terms(self, term: str, n: int = 10) -> "pd.DataFrame":
         """The n other terms nearest to a term: term and score."""
-        return self._similar_terms(term, n, self._term_points())
+        return self._similar_terms(term, n, self.compared(self._term_points()))
 
     def __repr__(self) -> str:
         return f"<Space {self.name!r}: {self.summary()}>"
@@ -162,6 +170,11 @@ class Space(ABC):
             unknown = forms["form"].filter(pc.is_in(forms["term"], unknown))
         return self.vocabulary.weigh(counts, columns), unknown.to_pylist()
 
+    def _matrix_of(self, texts: Iterable[Text]) -> Any:
+        """The texts' weighted rows, for the model."""
+        nothing = self._weigh([])[0]
+        return stacked([nothing, *(self._weigh(batch)[0] for batch in _batches(texts))]).to_scipy()
+
     def _search(self, query: Text, n: int, scale: Array | None) -> "pd.DataFrame":
         check_count("n", n)
         rows, unknown = self._weigh([query])
@@ -194,8 +207,34 @@ class Space(ABC):
         return to_frame(pa.table({"term": self.vocabulary.forms.take(columns), "score": scores}))
 
     def _nearest(self, vector: Array, n: int, scale: Array | None) -> Hits:
-        query = vector if scale is None else vector * scale
-        return nearest_documents(self._blocks, query, scale, n, self._owner, self._resources())
+        query = self.compared(vector) if scale is None else self.compared(vector) * scale
+        return nearest_documents(
+            self._blocks, query, self.compared, scale, n, self._owner, self._resources()
+        )
+
+    def _top_documents(self, scoring: Scoring, n: int) -> "pd.DataFrame":
+        """The n documents that a scoring with one column ranks highest."""
+        check_count("n", n)
+        return self._documents_at(top_documents(self._blocks, scoring, n, self._resources())[0])
+
+    def _top_ids(self, scoring: Scoring, n: int) -> list[list[str]]:
+        """The ids of the n highest documents in each column of a scoring."""
+        columns = top_documents(self._blocks, scoring, n, self._resources())
+        hits = Hits(*map(np.concatenate, zip(*columns, strict=True)))
+        ids = iter(self._documents_at(hits, ["id"])["id"])
+        return [list(itertools.islice(ids, len(column.rows))) for column in columns]
+
+    def _components_over(self, vocabulary: Vocabulary) -> Array:
+        """Terms × axes for another vocabulary's terms, with zeros for those that are new."""
+        rows = self.vocabulary.columns_of(contiguous(vocabulary.table["term"]))
+        components: Array = self._store.reader.array(self.entry.arrays["components"])[rows]
+        components[rows < 0] = 0
+        return components
+
+    def _name_mixed_axes(self, model: "Model", is_mixed: Array) -> None:
+        model.mixed_axes_ = mixed = np.flatnonzero(is_mixed).tolist()
+        which = f"new or mixed: {', '.join(map(str, mixed))}" if mixed else "none mixed"
+        log.info("Aligned the axes to the earlier %r; %s", self.name, which)
 
     def _column_of(self, term: str) -> int:
         column = pc.index(self.vocabulary.forms, term).as_py()
@@ -221,8 +260,8 @@ class Space(ABC):
                 return shard, row
         raise NotFoundError(f"No document has the id {id!r}. A search shows the ids of its hits.")
 
-    def _documents_at(self, hits: Hits) -> "pd.DataFrame":
-        columns = [name for name in self._store.columns if name != "text"]
+    def _documents_at(self, hits: Hits, columns: list[str] | None = None) -> "pd.DataFrame":
+        columns = columns or [name for name in self._store.columns if name != "text"]
         resources = self._resources()
         work = [(self._blocks[s][0], hits.rows[hits.shards == s]) for s in sorted(set(hits.shards))]
         take = partial(_take_documents, columns, self._owner, resources.cache_bytes)
@@ -261,4 +300,4 @@ def _take_documents(
 ) -> pa.Table:
     shard, rows = work
     read = partial(shard.stored_documents, columns)
-    return cache.cached(owner, shard.entry.name, read, cache_bytes).take(rows)
+    return cache.cached(owner, (shard.entry.name, *columns), read, cache_bytes).take(rows)

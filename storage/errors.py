@@ -1,7 +1,7 @@
 """Faults that users can put right. Each message gives the cause and the remedy."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from numbers import Integral, Real
 from typing import Any
 
@@ -58,6 +58,11 @@ def check_count(name: str, value: Any, least: int = 1) -> None:
 def check_range(name: str, value: Any, low: float, high: float) -> None:
     if not (isinstance(value, Real) and low <= float(value) <= high):
         raise InputError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}.")
+
+
+def check_choice(name: str, value: Any, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise InputError(f"{name} must be one of {listing(choices)}, not {value!r}.")
 
 
 def listing(names: Iterable[object], limit: int = 20) -> str:

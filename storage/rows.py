@@ -1,5 +1,6 @@
 """A block of sparse rows."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -36,8 +37,24 @@ class Rows(NamedTuple):
             return self
         lengths = np.diff(self.indptr)
         entries = np.repeat(kept, lengths)
-        indptr = np.concatenate([[0], np.cumsum(lengths[kept])]).astype(np.int32)
+        indptr = _pointers(lengths[kept])
         return self._replace(indptr=indptr, indices=self.indices[entries], data=self.data[entries])
+
+    def take(self, rows: Array) -> Self:
+        """The rows at these positions. The work follows their size, not the block's."""
+        lengths = self.indptr[rows + 1] - self.indptr[rows]
+        indptr = _pointers(lengths)
+        entries = np.repeat(self.indptr[rows] - indptr[:-1], lengths) + np.arange(indptr[-1])
+        return self._replace(indptr=indptr, indices=self.indices[entries], data=self.data[entries])
+
+    def without_zeros(self) -> Self:
+        kept = self.data != 0
+        indptr = _pointers(kept)[self.indptr]
+        return self._replace(indptr=indptr, indices=self.indices[kept], data=self.data[kept])
+
+    def row_sums(self) -> Array:
+        totals: Array = np.diff(np.r_[0, np.cumsum(self.data, dtype=float)][self.indptr])
+        return totals
 
     def to_scipy(self) -> "scipy.sparse.csr_matrix":
         """A copy in canonical form."""
@@ -45,3 +62,13 @@ class Rows(NamedTuple):
 
         arrays = (self.data, self.indices, self.indptr)
         return scipy.sparse.csr_matrix(arrays, (self.n_rows, self.n_columns)).sorted_indices()
+
+
+def stacked(blocks: Sequence[Rows]) -> Rows:
+    indptrs, indices, data, n_columns = zip(*blocks, strict=True)
+    indptr = _pointers(np.concatenate([np.diff(pointers) for pointers in indptrs]))
+    return Rows(indptr, np.concatenate(indices), np.concatenate(data), n_columns[0])
+
+
+def _pointers(lengths: Array) -> Array:
+    return np.concatenate([[0], np.cumsum(lengths)]).astype(np.int32)

@@ -39,6 +39,10 @@ class Shard:
     def counts(self) -> Rows:
         return self.reader.rows(self.entry.counts, self.entry.n_terms).select(self.kept())
 
+    def stored_lengths(self) -> Array:
+        """The number of distinct terms in every stored row."""
+        return np.diff(self.reader.array(self.entry.counts, "/indptr"))
+
     def terms(self) -> pa.Array:
         return contiguous(self.reader.table(self.entry.terms)["term"])
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from semspace.pipeline.execution.resources import resources as resources
     from semspace.pipeline.lsa.model import LSA as LSA
+    from semspace.pipeline.plsa.model import PLSA as PLSA
     from semspace.pipeline.space import Space as Space
     from semspace.storage.errors import SemspaceError as SemspaceError
     from semspace.storage.errors import SemspaceWarning as SemspaceWarning
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "LSA": "pipeline.lsa.model",
+    "PLSA": "pipeline.plsa.model",
     "Corpus": "workflows.corpus",
     "SemspaceError": "storage.errors",
     "SemspaceWarning": "storage.errors",

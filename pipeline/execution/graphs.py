@@ -1,6 +1,7 @@
 """The one place that builds Dask graphs and runs them, on threads or on a cluster."""
 
 import itertools
+import math
 import uuid
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -23,7 +24,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 Key = tuple[str, int]
 
-FAN_IN = 4
+_FAN_IN = 4
 
 
 def map_items(
@@ -52,12 +53,17 @@ def map_reduce(
     graph, level = _map_graph(function, items)
     while len(level) > 1:
         name = _unique("merge")
-        groups = [level[start : start + FAN_IN] for start in range(0, len(level), FAN_IN)]
+        groups = [level[start : start + _FAN_IN] for start in range(0, len(level), _FAN_IN)]
         level = [(name, index) for index in range(len(groups))]
         for key, group in zip(level, groups, strict=True):
             graph[key] = Task(key, _merge, DataNode(None, merge), *map(TaskRef, group))
     result: Result = _compute(graph, level, resources, None)[0]
     return result
+
+
+def n_waiting(n_items: int) -> int:
+    """The most results of a `map_reduce` that wait for their merge."""
+    return (_FAN_IN - 1) * math.ceil(math.log(n_items, _FAN_IN))
 
 
 def lazy_rows(

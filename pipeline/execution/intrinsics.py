@@ -5,15 +5,26 @@ Numba's cache does not notice edits here: touch the modules that import this one
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, models, register_model
+
+from semspace.storage.rows import Array
 
 LANES = 32
 """Numbers that are handled as one value. As float32 they are two cache lines."""
 
 _CACHE_LINE = 64
 _I32, _I64, _BYTE_POINTER = ir.IntType(32), ir.IntType(64), ir.IntType(8).as_pointer()
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> Array:
+    """Zeros that start on a cache line, so that a term's lanes touch as few lines as they can."""
+    n_bytes = int(np.prod(shape)) * dtype.itemsize
+    buffer = np.zeros(n_bytes + _CACHE_LINE, np.uint8)
+    start = -buffer.ctypes.data % _CACHE_LINE
+    return buffer[start : start + n_bytes].view(dtype).reshape(shape)
 
 
 class _Lanes(types.Type):  # type: ignore[misc]
@@ -81,6 +92,45 @@ def add_scaled(_: Any, total: Any, factor: Any, lanes: Any) -> Any:
         return builder.fadd(args[0], product, flags=["contract"])
 
     return total(total, total.dtype, total), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def add_product(_: Any, total: Any, left: Any, right: Any) -> Any:
+    """total + left * right, lane by lane"""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        product = builder.fmul(args[1], args[2], flags=["contract"])
+        return builder.fadd(args[0], product, flags=["contract"])
+
+    return total(total, total, total), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def store_sums(_: Any, array: Any, start: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """array[start : start + 4] = the sums of a, b, c and d. Together they share their shuffles."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        def add_picked(left: Any, right: Any, lanes: list[int], distance: int) -> Any:
+            masks = ([_I32(lane + shift) for lane in lanes] for shift in (0, distance))
+            kind = ir.VectorType(_I32, len(lanes))
+            return builder.fadd(*(builder.shuffle_vector(left, right, kind(m)) for m in masks))
+
+        def halved(vector: Any, length: int) -> Any:
+            while (half := vector.type.count // 2) >= length:
+                vector = add_picked(vector, vector, list(range(half)), half)
+            return vector
+
+        # Within each group of four lanes, which is where x86 shuffles cheaply.
+        def spread(pattern: tuple[int, ...]) -> list[int]:
+            return [group + lane for group in range(0, 16, 4) for lane in pattern]
+
+        first, second, third, fourth = (halved(vector, 16) for vector in args[2:])
+        front = add_picked(first, second, spread((0, 16, 1, 17)), 2)
+        back = add_picked(third, fourth, spread((0, 16, 1, 17)), 2)
+        sums = halved(add_picked(front, back, spread((0, 1, 16, 17)), 2), 4)
+        builder.store(sums, _address(context, builder, signature, args, sums.type), align=4)
+
+    return types.void(array, start, a, a, a, a), generate
 
 
 def _prefetcher(n_elements: int) -> Any:

@@ -50,7 +50,10 @@ class Kernel(Generic[P, R]):
 
         if self._dispatcher is None:
             # Contraction fuses multiply and add, and unlike full fastmath keeps the order of sums.
-            jit = functools.partial(numba.njit, nogil=True, fastmath={"contract"})
+            # NumPy's error model divides without a branch, so that loops can use SIMD.
+            jit = functools.partial(
+                numba.njit, nogil=True, fastmath={"contract"}, error_model="numpy"
+            )
             try:
                 self._dispatcher = jit(cache=True)(self._function)
             except RuntimeError:  # there is no writable folder for the cache

@@ -1,4 +1,8 @@
-"""Passes over a sharded matrix X that the SVD needs: Xᵀ(XQ) in one read, and column norms."""
+"""Passes over a sharded matrix X that the SVD needs: Xᵀ(XQ) in one read, and column norms.
+
+Each result is a checkpoint. The solver is deterministic, so a rerun asks for the same products and
+reaches the pass where it stopped without reading X.
+"""
 
 from collections.abc import Iterator
 from functools import partial
@@ -8,44 +12,35 @@ import numpy as np
 from semspace.pipeline.execution.intrinsics import (
     LANES,
     add_scaled,
+    aligned_zeros,
     load_lanes,
     prefetch_lanes,
     store_lanes,
     zero_lanes,
 )
 from semspace.pipeline.execution.jit import kernel
-from semspace.pipeline.matrix import ShardedMatrix, add_arrays
+from semspace.pipeline.matrix import ShardedMatrix
+from semspace.storage.objects import checksum
 from semspace.storage.rows import Array, Rows
-
-_ALIGNMENT = 64
 
 
 def gram_product(matrix: ShardedMatrix, block: Array) -> Array:
     """XᵀX @ block, for a block whose width is a multiple of LANES."""
     n_terms, width = block.shape
     # A panel of LANES columns at a time keeps the common terms' rows in the CPU's cache.
-    panels = _aligned_zeros((width // LANES, n_terms, LANES), block.dtype)
+    panels = aligned_zeros((width // LANES, n_terms, LANES), block.dtype)
     panels[...] = block.reshape(n_terms, -1, LANES).swapaxes(0, 1)
-    product: Array = matrix.reduce(partial(_partition_product, panels), add_arrays)
+    product = matrix.remembered(partial(_partition_product, panels), f"gram-{checksum(panels)}")
     return product.swapaxes(0, 1).reshape(n_terms, width)
 
 
 def squared_column_norms(matrix: ShardedMatrix) -> Array:
-    norms: Array = matrix.reduce(partial(_partition_squares, matrix.n_columns), add_arrays)
-    return norms
-
-
-def _aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> Array:
-    """Zeros that start on a cache line, so that a term's lanes touch as few lines as they can."""
-    n_bytes = int(np.prod(shape)) * dtype.itemsize
-    buffer = np.zeros(n_bytes + _ALIGNMENT, np.uint8)
-    start = -buffer.ctypes.data % _ALIGNMENT
-    return buffer[start : start + n_bytes].view(dtype).reshape(shape)
+    return matrix.remembered(partial(_partition_squares, matrix.n_columns), "squares")
 
 
 def _partition_product(panels: Array, blocks: Iterator[Rows]) -> Array:
     panels = np.require(panels, requirements="W")  # one signature, also after a network transfer
-    out = _aligned_zeros(panels.shape, panels.dtype)
+    out = aligned_zeros(panels.shape, panels.dtype)
     for rows in blocks:
         for panel, panel_out in zip(panels, out, strict=True):
             _add_product(rows, panel.ravel(), panel_out.ravel())

@@ -1,6 +1,5 @@
 """The space of a fitted LSA model."""
 
-import logging
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING
@@ -15,14 +14,12 @@ from semspace.pipeline.text.analyser import Text
 from semspace.pipeline.vocabulary import Vocabulary
 from semspace.storage.errors import check_range
 from semspace.storage.rows import Array, Rows
-from semspace.storage.tables import contiguous, to_frame
+from semspace.storage.tables import to_frame
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from semspace.pipeline.estimator import Model
-
-log = logging.getLogger(__name__)
 
 _SAME_AXIS_COSINE = 0.9
 _WEAKEST_LOADING = 1e-4  # of an axis's strongest; below that a term is no part of it
@@ -111,16 +108,10 @@ class LSASpace(Space):
 
     def align(self, model: "Model", vocabulary: Vocabulary) -> None:
         """Give each new axis the sign of the old one that it is most like, and name the mixed."""
-        old_rows = self.vocabulary.columns_of(contiguous(vocabulary.table["term"]))
-        old = self._array("components")[old_rows]
-        old[old_rows < 0] = 0
-        cosines = model.components_ @ old
+        cosines = model.components_ @ self._components_over(vocabulary)
         best = cosines[np.arange(len(cosines)), np.abs(cosines).argmax(axis=1)]
         model.components_ *= np.where(best < 0, -1, 1).astype(np.float32)[:, None]
-        mixed = np.flatnonzero(np.abs(best) < _SAME_AXIS_COSINE).tolist()
-        model.mixed_axes_ = mixed
-        which = f"new or mixed: {', '.join(map(str, mixed))}" if mixed else "none mixed"
-        log.info("Aligned the axes to the earlier %r; %s", self.name, which)
+        self._name_mixed_axes(model, np.abs(best) < _SAME_AXIS_COSINE)
 
     def _term_points(self, exponent: float = 1.0) -> Array:
         check_exponent(exponent)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from semspace.pipeline.execution.graphs import FAN_IN
+from semspace.pipeline.execution.graphs import n_waiting
 from semspace.pipeline.execution.intrinsics import LANES
 from semspace.pipeline.execution.progress import Report, stage
 from semspace.pipeline.execution.resources import release_memory
@@ -149,8 +149,7 @@ class _Solver:
         vector_bytes = self.matrix.n_columns * dtype.itemsize
         affordable = int(_BASIS_MEMORY_SHARE * self.matrix.resources.spare) // vector_bytes
         capacity = max(min(self._ample_capacity(width), affordable - self.k), self.k + 4 * width)
-        n_levels = math.ceil(math.log(len(self.matrix.partitions), FAN_IN))
-        waiting = (3 + (FAN_IN - 1) * n_levels) * width  # blocks, and products not yet merged
+        waiting = (3 + n_waiting(self.matrix.n_tasks())) * width  # blocks, and products not yet merged
         model_bytes = (capacity + max(self.k, waiting)) * vector_bytes + 32 * capacity**2
         work = f"LSA with {self.k:,} axes on {self.matrix.n_columns:,} terms"
         return self.matrix.reserving(model_bytes, width * vector_bytes, work, _REMEDY), capacity

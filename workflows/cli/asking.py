@@ -1,5 +1,6 @@
 """Commands that answer from a store."""
 
+import inspect
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,6 +22,17 @@ def _open_space(store: Path, name: str | None) -> "Space":
     return spaces[name] if name else spaces.default()
 
 
+def _ask(space: "Space", question: str, *args: Any, **of_some_kinds: Any) -> Any:
+    """Call a method of a space with the options that the user set, if its kind has them."""
+    if not hasattr(space, question):
+        raise click.UsageError(
+            f"The space {space.name!r} cannot answer that. Name one with --space."
+        )
+    method, given = getattr(space, question), options.given(**of_some_kinds)
+    options.refuse_unused(given, [inspect.signature(method).parameters], space.kind)
+    return method(*args, **given)
+
+
 @click.command()
 @options.store
 @click.argument("query", nargs=-1, required=True, metavar="QUERY")
@@ -33,7 +45,7 @@ def search(
     store: Path, query: tuple[str, ...], n: int, space: str | None, as_json: bool, **scaling: Any
 ) -> None:
     """Find the documents nearest to a text."""
-    hits = _open_space(store, space).search(" ".join(query), n, **options.given(**scaling))
+    hits = _ask(_open_space(store, space), "search", " ".join(query), n, **scaling)
     print_frame(hits, as_json, _HIT_COLUMNS)
 
 
@@ -58,22 +70,37 @@ def similar(
     """Find the neighbours of a term or of a document."""
     if (term is None) == (document is None):
         raise click.UsageError("Pass either --term or --document.")
-    asked, scaling = _open_space(store, space), options.given(**scaling)
+    asked = _open_space(store, space)
     if term is not None:
-        print_frame(asked.similar_terms(term, n, **scaling), as_json)
+        print_frame(_ask(asked, "similar_terms", term, n, **scaling), as_json)
     if document is not None:
-        print_frame(asked.similar_documents(document, n, **scaling), as_json, _HIT_COLUMNS)
+        print_frame(_ask(asked, "similar_documents", document, n, **scaling), as_json, _HIT_COLUMNS)
 
 
 @click.command()
 @options.store
 @click.option("-n", type=click.IntRange(1), default=8, show_default=True, help="Terms for an axis.")
+@click.option("--relevance", type=float, help="PLSA: λ of the relevant terms. [default: 0.6]")
 @options.space
 @options.as_json
-def axes(store: Path, n: int, space: str | None, as_json: bool) -> None:
+@options.computing
+def axes(store: Path, n: int, relevance: float | None, space: str | None, as_json: bool) -> None:
     """Show what each axis of a space means."""
-    table = _open_space(store, space).axes(n)
+    table = _ask(_open_space(store, space), "axes", n, relevance=relevance)
     print_frame(table, as_json, [name for name in table.columns if name != "name"])
+
+
+@click.command()
+@options.store
+@click.argument("axis")
+@options.count
+@options.space
+@options.as_json
+@options.computing
+def typical(store: Path, axis: str, n: int, space: str | None, as_json: bool) -> None:
+    """List the documents that are most typical of AXIS, a topic's number."""
+    hits = _ask(_open_space(store, space), "typical_documents", axis, n)
+    print_frame(hits, as_json, _HIT_COLUMNS)
 
 
 @click.command()
@@ -87,7 +114,7 @@ def transform(
     store: Path, texts: tuple[str, ...], space: str | None, as_json: bool, **scaling: Any
 ) -> None:
     """Print the vector of each TEXT, or of each line of standard input."""
-    vectors = _open_space(store, space).transform(texts or sys.stdin, **options.given(**scaling))
+    vectors = _ask(_open_space(store, space), "transform", texts or sys.stdin, **scaling)
     if as_json:
         print_json(vectors.tolist())
     else:
@@ -125,4 +152,4 @@ def verify(store: Path, as_json: bool) -> None:
         click.echo(f"All {n_files:,} files match their checksums.")
 
 
-COMMANDS = [search, similar, axes, transform, info, verify]
+COMMANDS = [search, similar, axes, typical, transform, info, verify]

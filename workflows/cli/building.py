@@ -1,7 +1,7 @@
 """Commands that write to a store."""
 
 import tempfile
-from collections.abc import Callable
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,15 +14,8 @@ from semspace.workflows.cli.output import print_frame
 if TYPE_CHECKING:
     from semspace.workflows.corpus import Corpus
 
-_KIND = click.Choice(["lsa"], case_sensitive=False)
-_MODEL_PARAMETERS = {
-    "k": "n_components",
-    "seed": "random_state",
-    "tol": "tol",
-    "max_passes": "max_passes",
-    "exponent": "exponent",
-}
-_MATRIX_OPTIONS = ("weighting", "min_df", "max_df", "max_terms", "where", "partitions")
+_KIND = click.Choice(["lsa", "plsa"], case_sensitive=False)
+_MATRIX_OPTIONS = ("min_df", "max_df", "max_terms", "where", "partitions")
 
 
 @click.command()
@@ -33,11 +26,10 @@ _MATRIX_OPTIONS = ("weighting", "min_df", "max_df", "max_terms", "where", "parti
 @options.computing
 def build(store: Path, kinds: tuple[str, ...], **settings: Any) -> None:
     """Ingest files or folders into STORE, then fit spaces."""
-    fits = [_prepare_fit(kind, settings) for kind in dict.fromkeys(kinds)]
-    fit_only = {*_MODEL_PARAMETERS, *_MATRIX_OPTIONS, "name", "no_normalise"}
-    corpus = _ingest(store, **{name: settings[name] for name in settings.keys() - fit_only})
-    for fit_on in fits:
-        fit_on(corpus)
+    fits = _prepare_fits(list(dict.fromkeys(kinds)), settings)
+    corpus = _ingest(store, **settings)
+    for arguments in fits:
+        corpus.fit(**arguments)
 
 
 @click.command()
@@ -60,8 +52,20 @@ def ingest(store: Path, **settings: Any) -> None:
 @options.computing
 def fit(store: Path, kind: str, **settings: Any) -> None:
     """Fit a space on the documents in STORE."""
-    corpus = ss.open(store)
-    _prepare_fit(kind, settings)(corpus)
+    ss.open(store).fit(**_prepare_fits([kind], settings)[0])
+
+
+@click.command()
+@options.store
+@click.argument("sizes", nargs=-1, required=True, type=click.IntRange(1), metavar="K...")
+@options.fitting
+@options.as_json
+@options.computing
+def compare(store: Path, sizes: tuple[int, ...], as_json: bool, **settings: Any) -> None:
+    """Compare PLSA with each number of topics K. Nothing is stored."""
+    corpus, (arguments,) = ss.open(store), _prepare_fits(["plsa"], settings)
+    model, _ = arguments.pop("model"), arguments.pop("name")
+    print_frame(model.compare(corpus.matrix(**arguments), sizes), as_json)
 
 
 @click.command()
@@ -101,19 +105,31 @@ def _ingest(store: Path, inputs: tuple[str, ...], no_id: bool, **settings: Any) 
     return ss.ingest(store, inputs, **settings)
 
 
-def _prepare_fit(kind: str, settings: dict[str, Any]) -> Callable[["Corpus"], object]:
-    """Check the options of a fit now, and not after a long ingest."""
+def _prepare_fits(kinds: Sequence[str], settings: dict[str, Any]) -> list[dict[str, Any]]:
+    """The arguments of each fit, taken out of `settings`. They are checked before any work."""
     from semspace.pipeline.kinds import KINDS
     from semspace.pipeline.vocabulary import MatrixOptions
 
-    parameters = options.given(**{to: settings[name] for name, to in _MODEL_PARAMETERS.items()})
-    model = KINDS[kind].model_class()(**parameters)
-    model.check_parameters()
-    matrix = options.given(**{name: settings[name] for name in _MATRIX_OPTIONS})
-    matrix["normalise"] = not settings["no_normalise"]
-    matrix.setdefault("weighting", KINDS[kind].default_weighting)
-    MatrixOptions(**matrix)
-    return lambda corpus: corpus.fit(model, name=settings["name"], **matrix)
+    name, weighting = settings.pop("name"), settings.pop("weighting")
+    if name and len(kinds) > 1:
+        raise click.UsageError("--name names one space. Fit the others with `semspace fit`.")
+    matrix = options.given(**{option: settings.pop(option) for option in _MATRIX_OPTIONS})
+    matrix["normalise"] = not settings.pop("no_normalise")
+    models = [KINDS[kind].model_class()() for kind in kinds]
+    parameters = options.given(**{option: settings.pop(option) for option in options.OF_MODELS})
+    options.refuse_unused(parameters, [model.get_params() for model in models], " or ".join(kinds))
+    fits = []
+    for kind, model in zip(kinds, models, strict=True):
+        model.set_params(**{key: parameters[key] for key in parameters.keys() & model.get_params()})
+        model.check_parameters()
+        usual = KINDS[kind].default_weighting
+        keeps_counts = usual == "counts" and len(kinds) > 1
+        chosen: dict[str, Any] = matrix | {
+            "weighting": usual if keeps_counts else weighting or usual
+        }
+        MatrixOptions(**chosen)
+        fits.append({"model": model, "name": name} | chosen)
+    return fits
 
 
-COMMANDS = [demo, build, ingest, fit]
+COMMANDS = [demo, build, ingest, fit, compare]

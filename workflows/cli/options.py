@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Container, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -55,14 +55,28 @@ ingesting = _stacked(
     click.option("--shard-size", type=int, metavar="N", help="The most documents in a shard."),
 )
 
+_SEED = click.IntRange(0, 2**32 - 1)
+
+# By the name of the model's parameter: the flag, its type or choices, and its help.
+OF_MODELS: dict[str, tuple[str, Any, str]] = {
+    "n_components": ("-k", click.IntRange(1), "Axes. [default: 100 for LSA, 64 for PLSA]"),
+    "random_state": ("--seed", _SEED, "[default: 0]"),
+    "tol": ("--tol", float, "How closely the fit must converge."),
+    "max_passes": ("--max-passes", int, "The most passes over the corpus."),
+    "exponent": ("--exponent", float, "LSA: place x at xUΣ to this power. [default: 0]"),
+    "schedule": ("--schedule", click.Choice(["stepwise", "batch"]), "PLSA. [default: stepwise]"),
+    "beta": ("--beta", float, "PLSA: the power of tempered EM. [default: chosen]"),
+    "held_out": ("--held-out", float, "PLSA: the share to check the fit on. [default: 0.1]"),
+    "n_starts": ("--starts", int, "PLSA: keep the best of this many. [default: 1]"),
+}
+
 fitting = _stacked(
-    click.option("-k", type=click.IntRange(1), metavar="N", help="Axes. [default: 100]"),
     click.option("--name", metavar="NAME", help="Of the space. [default: its kind]"),
     click.option(
         "--weighting",
         metavar="W",
         help="counts, binary, log, relative, max, tfidf, log-entropy, bellegarda or redundancy. "
-        "[default: log-entropy]",
+        "[default: the kind's]",
     ),
     click.option("--no-normalise", is_flag=True, help="Do not scale rows to unit length."),
     click.option(
@@ -79,11 +93,11 @@ fitting = _stacked(
         metavar="COL=VALUE",
         help="Learn from these documents only. All are placed.",
     ),
-    click.option("--seed", type=click.IntRange(0, 2**32 - 1), metavar="N", help="[default: 0]"),
-    click.option("--tol", type=float, metavar="F", help="Of singular values. [default: 0.001]"),
-    click.option("--max-passes", type=int, metavar="N", help="The most reads of the corpus."),
-    click.option("--exponent", type=float, metavar="F", help="Place x at xUΣ^F. [default: 0]"),
     click.option("--partitions", type=int, metavar="N", help="Tasks in a pass. [default: by size]"),
+    *(
+        click.option(flag, name, type=type_, help=help_)
+        for name, (flag, type_, help_) in OF_MODELS.items()
+    ),
 )
 
 
@@ -106,3 +120,11 @@ def computing(command: Command) -> Command:
 def given(**options: Any) -> dict[str, Any]:
     """The options that the user set, so that the API's defaults hold for the rest."""
     return {name: value for name, value in options.items() if value is not None}
+
+
+def refuse_unused(names: Iterable[str], accepted: Sequence[Container[str]], kind: str) -> None:
+    """Refuse an option that none of some models or methods takes."""
+    for name in names:
+        if not any(name in known for known in accepted):
+            flag = OF_MODELS[name][0] if name in OF_MODELS else f"--{name.replace('_', '-')}"
+            raise click.UsageError(f"{flag} does not apply to {kind}. Leave it out.")

@@ -1,0 +1,200 @@
+"""The E-step, fused with the documents' M-step: p(z|d), and what it adds to the topics.
+
+The responsibilities p(z|d,w) are never stored. With r = n(d,w) / Σ_z p(z|d) p(w|z),
+    p(z|d) ← p(z|d) Σ_w r p(w|z) / n(d)     and     n(w,z) = p(w|z) Σ_d r p(z|d).
+Tempered EM raises both p(z|d) and p(w|z) on the right to the power β.
+"""
+
+import math
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from semspace.pipeline.execution.intrinsics import (
+    LANES,
+    add_product,
+    add_scaled,
+    aligned_zeros,
+    load_lanes,
+    prefetch_lanes,
+    store_lanes,
+    store_sums,
+    zero_lanes,
+)
+from semspace.pipeline.execution.jit import kernel
+from semspace.storage.rows import Array, Rows
+
+FOLD_IN_STEPS = 30
+
+# Products of these stay above float32's subnormal numbers, on which CPUs are many times slower.
+LEAST_COUNT = 1e-25
+_LEAST_MIXTURE = 1e-10
+
+_NONE = np.empty(0, np.float32)
+
+
+def padded_width(n_topics: int) -> int:
+    return LANES * math.ceil(n_topics / LANES)
+
+
+def padded(columns: Array) -> Array:
+    """Terms × topics, laid out for the kernel."""
+    table = aligned_zeros((len(columns), padded_width(columns.shape[1])), np.dtype(np.float32))
+    np.maximum(columns, LEAST_COUNT, out=table[:, : columns.shape[1]])
+    return table
+
+
+class Topics(NamedTuple):
+    """p(w|z)^β = table[w, z] · scale[z]. Leaving the scale apart saves a sweep in every update."""
+
+    table: Array
+    scale: Array  # zero in the padding
+    n_topics: int
+    beta: float
+
+    @classmethod
+    def of(cls, counts: Array, sums: Array, beta: float) -> Self:
+        """From a padded table of counts, and the sum of each topic's."""
+        table, scale = counts, np.zeros(counts.shape[1], np.float32)
+        scale[: len(sums)] = sums**-beta
+        if beta != 1:
+            table = np.power(counts, beta, out=aligned_zeros(counts.shape, counts.dtype))
+        return cls(table, scale, len(sums), float(beta))
+
+    @classmethod
+    def from_probabilities(cls, probabilities: Array, beta: float) -> Self:
+        """From p(w|z) as terms × topics."""
+        return cls.of(padded(probabilities), np.ones(probabilities.shape[1]), beta)
+
+    def uniform_mixtures(self, n_rows: int) -> Array:
+        return np.full((n_rows, self.n_topics), 1 / self.n_topics, np.float32)
+
+    def fold_in(self, rows: Rows) -> Array:
+        """p(z|d) for each row, or zeros for a row without terms."""
+        mixtures = self.uniform_mixtures(rows.n_rows)
+        self._infer(rows, np.arange(rows.n_rows), FOLD_IN_STEPS, mixtures, 0, _NONE, _NONE)
+        return mixtures
+
+    def expect(
+        self,
+        rows: Rows,
+        chosen: Array,
+        n_steps: int,
+        unit: float,
+        out: Array,
+        mixtures: Array = _NONE,
+    ) -> tuple[float, float]:
+        """Take steps on the chosen rows, and add unit · Σ_d r p(z|d)^β scale to `out`.
+
+        Steps start from `mixtures` and update them, or else start from uniform ones.
+        Returns the rows' tokens, and Σ n(d,w) log Σ_z (p(z|d) p(w|z))^β before the last step.
+        """
+        scored = np.empty((2, np.diff(rows.indptr)[chosen].sum()), np.float32)
+        self._infer(rows, chosen, n_steps, mixtures, unit, out, scored)
+        counts, logs = scored[0], np.log(scored[1], out=scored[1])
+        return float(counts.sum(dtype=float)), float(np.einsum("i,i", counts, logs, dtype=float))
+
+    def _infer(
+        self,
+        rows: Rows,
+        chosen: Array,
+        n_steps: int,
+        mixtures: Array,
+        unit: float,
+        out: Array,
+        scored: Array,
+    ) -> None:
+        # Arrays that crossed a network are read-only, which would be another signature.
+        table, scale = (np.require(array, requirements="W").ravel() for array in self[:2])
+        topics = self._replace(table=table, scale=scale)
+        flat = (mixtures.ravel(), out.ravel(), scored.ravel())
+        _infer(rows, chosen, topics, n_steps, float(unit), *flat)
+
+
+@kernel
+def _infer(
+    rows: Rows,
+    chosen: Array,
+    topics: Topics,
+    n_steps: int,
+    unit: float,
+    mixtures: Array,
+    out: Array,
+    scored: Array,
+) -> None:
+    table, scale, n_topics, beta = topics
+    width, longest = len(scale), 0
+    for row in chosen:
+        longest = max(longest, rows.indptr[row + 1] - rows.indptr[row])
+    places = np.empty(longest + 4, np.int64)
+    shares = np.empty(longest + 4, np.float32)
+    sums = np.empty(longest + 4, np.float32)
+    ratios = np.empty(longest + 4, np.float32)
+    mixture = np.empty(width, np.float32)
+    weights = np.empty(width, np.float32)
+    evidence = np.empty(width, np.float32)
+    n_scored = 0
+
+    for number in range(len(chosen)):
+        row = chosen[number]
+        start = rows.indptr[row]
+        n, length = rows.indptr[row + 1] - start, 0.0
+        for p in range(n):
+            length += rows.data[start + p]
+        n_padded = (n + 3) // 4 * 4  # terms are taken four at a time
+        for p in range(n_padded):
+            places[p] = np.int64(rows.indices[start + min(p, n - 1)]) * width
+            shares[p] = rows.data[start + p] / length if p < n and length else 0
+        mixture[:] = 1 / n_topics
+        if len(mixtures):
+            for z in range(n_topics):
+                mixture[z] = mixtures[row * n_topics + z]
+
+        for step in range(n_steps):
+            if beta != 1:
+                for z in range(n_topics):
+                    mixture[z] **= np.float32(beta)
+            for z in range(width):
+                weights[z] = max(mixture[z], np.float32(_LEAST_MIXTURE)) * scale[z]
+            for p in range(0, n_padded, 4):
+                a = b = c = d = zero_lanes(table)
+                for lane in range(0, width, LANES):
+                    lanes = load_lanes(weights, lane)
+                    a = add_product(a, lanes, load_lanes(table, places[p] + lane))
+                    b = add_product(b, lanes, load_lanes(table, places[p + 1] + lane))
+                    c = add_product(c, lanes, load_lanes(table, places[p + 2] + lane))
+                    d = add_product(d, lanes, load_lanes(table, places[p + 3] + lane))
+                store_sums(sums, p, a, b, c, d)
+            for p in range(n_padded):
+                ratios[p] = shares[p] / sums[p]
+            is_fetching = step == 0 and len(out) > 0
+            for lane in range(0, width, LANES):
+                a = b = zero_lanes(table)
+                for p in range(0, n_padded, 2):
+                    first, second = places[p] + lane, places[p + 1] + lane
+                    if is_fetching:
+                        prefetch_lanes(out, first)
+                        prefetch_lanes(out, second)
+                    a = add_scaled(a, ratios[p], load_lanes(table, first))
+                    b = add_scaled(b, ratios[p + 1], load_lanes(table, second))
+                store_lanes(evidence, lane, add_scaled(a, np.float32(1), b))
+            for z in range(width):
+                mixture[z] = weights[z] * evidence[z]
+
+        if len(mixtures):
+            for z in range(n_topics):
+                mixtures[row * n_topics + z] = mixture[z]
+        if len(out):
+            following = chosen[min(number + 1, len(chosen) - 1)]
+            ahead, last = rows.indptr[following], rows.indptr[following + 1] - 1
+            for p in range(n):
+                ratio = ratios[p] * np.float32(length * unit)
+                wanted = np.int64(rows.indices[min(ahead + p, last)]) * width
+                for lane in range(0, width, LANES):
+                    prefetch_lanes(table, wanted + lane)
+                    at = places[p] + lane
+                    total = add_scaled(load_lanes(out, at), ratio, load_lanes(weights, lane))
+                    store_lanes(out, at, total)
+                scored[n_scored + p] = rows.data[start + p]
+                scored[len(scored) // 2 + n_scored + p] = sums[p]
+            n_scored += n

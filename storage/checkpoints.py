@@ -1,0 +1,80 @@
+"""What a fit keeps between its passes: state too large for memory, and what a rerun needs."""
+
+import json
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from semspace.storage.errors import StoreError
+from semspace.storage.objects import checksum
+from semspace.storage.rows import Array
+
+CHECKPOINTS = "checkpoints"
+
+Handle = Array | str
+
+
+class Saved(NamedTuple):
+    array: Array
+    facts: Any
+
+
+@dataclass(frozen=True)
+class Checkpoints:
+    """Arrays by key, in `folder`. Without a folder nothing is saved, and state stays in memory."""
+
+    folder: Path | None = None
+
+    def save(self, key: str, array: Array, facts: Any = None) -> None:
+        """Replace what `key` holds, whole or not at all. The checksum stands in for a sync."""
+        if self.folder:
+            array, draft = np.ascontiguousarray(array), self.folder / uuid.uuid4().hex
+            with draft.open("wb") as file:
+                np.save(file, array)
+                file.write(json.dumps([facts, _seal(array, facts)]).encode())
+            draft.replace(self.folder / key)
+
+    def load(self, key: str) -> Saved | None:
+        """What was saved, unless it is absent or damaged."""
+        if self.folder:
+            with suppress(OSError, ValueError, EOFError), (self.folder / key).open("rb") as file:
+                array = np.lib.format.read_array(file)
+                facts, seal = json.load(file)
+                if seal == _seal(array, facts):
+                    return Saved(array, facts)
+        return None
+
+    def put(self, key: str, array: Array) -> Handle:
+        """Set an array aside. A task can pass the handle on."""
+        self.save(key, array)
+        return key if self.folder else array
+
+    def get(self, handle: Handle) -> Array:
+        """A copy of an array that was set aside."""
+        if not isinstance(handle, str):
+            return handle.copy()
+        if saved := self.load(handle):
+            return saved.array
+        raise StoreError(f"The checkpoint {self.folder}/{handle} is gone or damaged. Run again.")
+
+
+@contextmanager
+def checkpoints_of(root: Path, name: str, plan: bytes) -> Iterator[Checkpoints]:
+    """The checkpoints of a named fit. They outlast a failure, and serve only the same plan."""
+    prefix = checksum(name.encode())
+    folder = root / CHECKPOINTS / f"{prefix}-{checksum(plan)}"
+    for outdated in set(folder.parent.glob(f"{prefix}-*")) - {folder}:
+        shutil.rmtree(outdated, ignore_errors=True)
+    folder.mkdir(parents=True, exist_ok=True)
+    yield Checkpoints(folder)
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def _seal(array: Array, facts: Any) -> str:
+    return checksum(json.dumps([checksum(array), array.dtype.str, array.shape, facts]).encode())
