@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 from semspace.storage.errors import StoreError
@@ -35,6 +36,7 @@ class Checkpoints:
         """Replace what `key` holds, whole or not at all. The checksum stands in for a sync."""
         if self.folder:
             array, draft = np.ascontiguousarray(array), self.folder / uuid.uuid4().hex
+            facts = msgspec.to_builtins(facts)
             with draft.open("wb") as file:
                 np.save(file, array)
                 file.write(json.dumps([facts, _seal(array, facts)]).encode())

@@ -149,7 +149,9 @@ class _Solver:
         vector_bytes = self.matrix.n_columns * dtype.itemsize
         affordable = int(_BASIS_MEMORY_SHARE * self.matrix.resources.spare) // vector_bytes
         capacity = max(min(self._ample_capacity(width), affordable - self.k), self.k + 4 * width)
-        waiting = (3 + n_waiting(self.matrix.n_tasks())) * width  # blocks, and products not yet merged
+        waiting = (
+            3 + n_waiting(self.matrix.n_tasks())
+        ) * width  # blocks, and products not yet merged
         model_bytes = (capacity + max(self.k, waiting)) * vector_bytes + 32 * capacity**2
         work = f"LSA with {self.k:,} axes on {self.matrix.n_columns:,} terms"
         return self.matrix.reserving(model_bytes, width * vector_bytes, work, _REMEDY), capacity

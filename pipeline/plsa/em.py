@@ -14,7 +14,7 @@ from semspace.pipeline.slices import Slice, deal, slices_of
 from semspace.storage.checkpoints import Checkpoints, Handle
 from semspace.storage.rows import Array, Rows
 
-_INNER_STEPS = 8
+_INNER_STEPS = 6
 
 
 class _Expected(NamedTuple):

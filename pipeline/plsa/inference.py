@@ -16,6 +16,7 @@ from semspace.pipeline.execution.intrinsics import (
     add_scaled,
     aligned_zeros,
     load_lanes,
+    power,
     prefetch_lanes,
     store_lanes,
     store_sums,
@@ -58,7 +59,8 @@ class Topics(NamedTuple):
         table, scale = counts, np.zeros(counts.shape[1], np.float32)
         scale[: len(sums)] = sums**-beta
         if beta != 1:
-            table = np.power(counts, beta, out=aligned_zeros(counts.shape, counts.dtype))
+            table = aligned_zeros(counts.shape, counts.dtype)
+            _raise(counts.ravel(), np.float32(beta), table.ravel())
         return cls(table, scale, len(sums), float(beta))
 
     @classmethod
@@ -112,6 +114,12 @@ class Topics(NamedTuple):
 
 
 @kernel
+def _raise(values: Array, exponent: np.float32, out: Array) -> None:
+    for p in range(len(values)):
+        out[p] = power(values[p], exponent)
+
+
+@kernel
 def _infer(
     rows: Rows,
     chosen: Array,
@@ -133,7 +141,7 @@ def _infer(
     mixture = np.empty(width, np.float32)
     weights = np.empty(width, np.float32)
     evidence = np.empty(width, np.float32)
-    n_scored = 0
+    n_scored, fetches_per_group = 0, -(-5 // n_steps)
 
     for number in range(len(chosen)):
         row = chosen[number]
@@ -150,13 +158,29 @@ def _infer(
             for z in range(n_topics):
                 mixture[z] = mixtures[row * n_topics + z]
 
-        for step in range(n_steps):
+        # What the next rows need is fetched bit by bit, while this one's steps keep the CPU busy.
+        following, last = chosen[min(number + 1, len(chosen) - 1)], len(rows.indices) - 1
+        ahead, n_fetched = rows.indptr[following], 0
+        n_wanted = max(n, rows.indptr[following + 1] - ahead)
+        later = chosen[min(number + 2, len(chosen) - 1)]
+        for p in range(rows.indptr[later], rows.indptr[later + 1], LANES):
+            prefetch_lanes(rows.indices, p)
+            prefetch_lanes(rows.data, p)
+
+        for _ in range(n_steps):
             if beta != 1:
-                for z in range(n_topics):
-                    mixture[z] **= np.float32(beta)
+                for z in range(width):
+                    mixture[z] = power(mixture[z], np.float32(beta))
             for z in range(width):
                 weights[z] = max(mixture[z], np.float32(_LEAST_MIXTURE)) * scale[z]
             for p in range(0, n_padded, 4):
+                for _ in range(min(fetches_per_group, n_wanted - n_fetched)):
+                    wanted = np.int64(rows.indices[min(ahead + n_fetched, last)]) * width
+                    for lane in range(0, width, LANES):
+                        prefetch_lanes(table, wanted + lane)
+                        if len(out):
+                            prefetch_lanes(out, places[min(n_fetched, n - 1)] + lane)
+                    n_fetched += 1
                 a = b = c = d = zero_lanes(table)
                 for lane in range(0, width, LANES):
                     lanes = load_lanes(weights, lane)
@@ -167,16 +191,11 @@ def _infer(
                 store_sums(sums, p, a, b, c, d)
             for p in range(n_padded):
                 ratios[p] = shares[p] / sums[p]
-            is_fetching = step == 0 and len(out) > 0
             for lane in range(0, width, LANES):
                 a = b = zero_lanes(table)
                 for p in range(0, n_padded, 2):
-                    first, second = places[p] + lane, places[p + 1] + lane
-                    if is_fetching:
-                        prefetch_lanes(out, first)
-                        prefetch_lanes(out, second)
-                    a = add_scaled(a, ratios[p], load_lanes(table, first))
-                    b = add_scaled(b, ratios[p + 1], load_lanes(table, second))
+                    a = add_scaled(a, ratios[p], load_lanes(table, places[p] + lane))
+                    b = add_scaled(b, ratios[p + 1], load_lanes(table, places[p + 1] + lane))
                 store_lanes(evidence, lane, add_scaled(a, np.float32(1), b))
             for z in range(width):
                 mixture[z] = weights[z] * evidence[z]
@@ -185,13 +204,9 @@ def _infer(
             for z in range(n_topics):
                 mixtures[row * n_topics + z] = mixture[z]
         if len(out):
-            following = chosen[min(number + 1, len(chosen) - 1)]
-            ahead, last = rows.indptr[following], rows.indptr[following + 1] - 1
             for p in range(n):
                 ratio = ratios[p] * np.float32(length * unit)
-                wanted = np.int64(rows.indices[min(ahead + p, last)]) * width
                 for lane in range(0, width, LANES):
-                    prefetch_lanes(table, wanted + lane)
                     at = places[p] + lane
                     total = add_scaled(load_lanes(out, at), ratio, load_lanes(weights, lane))
                     store_lanes(out, at, total)

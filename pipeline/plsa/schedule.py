@@ -29,8 +29,11 @@ class Schedule(Struct):
     score_when_warmer: float | None = None
 
     @classmethod
-    def first(cls, beta: float, n_steps: int, may_temper: bool, tolerance: float) -> "Schedule":
+    def first(
+        cls, beta: float | None, n_steps: int, may_temper: bool, tolerance: float
+    ) -> "Schedule":
         step_sizes = (max(size, 1 / n_steps) for size in (_FIRST_STEP_SIZE, _LAST_STEP_SIZE))
+        beta = beta or (_COOLING if may_temper else 1.0)
         return cls(beta, next(step_sizes), next(step_sizes), may_temper, tolerance)
 
     def advance(self, training: float, held_out: float | None) -> None:

@@ -28,6 +28,7 @@ _MAX_STEPS = 16
 _STEP_NNZ_PER_TERM, _STEP_DOCUMENTS = 2, 1000  # less is too noisy, and not worth an update
 _BACKGROUND_SHARE = 0.01
 _PRIOR_COUNT = 1e-3
+_PARAMETERS_PER_NNZ = 2  # with fewer, tempering gains little
 
 
 @dataclass(frozen=True)
@@ -79,8 +80,9 @@ class _Training:
         self.n_steps = 1 if settings.is_batch else min(max(n_steps, 1), _MAX_STEPS)
         holds_out = not settings.is_batch and settings.max_passes > 1
         self.held_out = held_out_share(matrix, settings.held_out) if holds_out else 0.0
-        is_small = matrix.nnz < settings.n_topics * n_terms  # with more data, topics do not overfit
-        self.may_temper = settings.beta is None and is_small and self.held_out > 0
+        n_parameters = settings.n_topics * (n_terms + n_documents)
+        overfits = n_parameters > _PARAMETERS_PER_NNZ * matrix.nnz
+        self.may_temper = settings.beta is None and overfits and self.held_out > 0
         self.matrix = self._with_memory(matrix)
 
         self.term_counts, held_out, self.sample = survey(self.matrix, self.held_out)
@@ -106,8 +108,7 @@ class _Training:
                 self._next_start()
             else:
                 self._finish()
-            if progress.schedule.passes:
-                checkpoints.save(self._key, self.em.counts, msgspec.to_builtins(progress))
+            checkpoints.save(self._key, self.em.counts, progress)
         return Trained(
             self.em.counts[:, : settings.n_topics],
             progress.schedule,
@@ -122,7 +123,7 @@ class _Training:
     def _resume_or_begin(self) -> None:
         checkpoints = self.matrix.checkpoints
         if saved := checkpoints.load(self._key):
-            self.progress = progress = msgspec.convert(saved.facts, _Progress)
+            self.progress = progress = msgspec.convert(saved.facts, _Progress, str_keys=True)
             handles = filter(None, [*progress.mixtures.values(), progress.best_counts])
             if all(map(checkpoints.load, handles)):
                 log.info("Resuming from the checkpoint of pass %d", len(progress.history))
@@ -140,9 +141,7 @@ class _Training:
         else:
             self._take_counts(padded(self.given_topics / settings.n_topics))
         release_memory()
-        return Schedule.first(
-            settings.beta or 1.0, self.n_steps, self.may_temper, settings.tolerance
-        )
+        return Schedule.first(settings.beta, self.n_steps, self.may_temper, settings.tolerance)
 
     def _take_counts(self, counts: Array) -> None:
         self.em = EM(self.matrix, self.term_counts.sum(), counts, self.settings.n_topics)

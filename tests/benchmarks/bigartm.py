@@ -3,27 +3,24 @@
 import os
 import tempfile
 import uuid
+from pathlib import Path
 
-import numpy as np
-import scipy.sparse
 from harness import dispatch, timed
 
-UPDATES_PER_PASS, LARGEST_BATCH = 40, 5000
+LARGE_CORPUS, LARGEST_BATCH, BATCHES = 100_000, 5000, 40
 
 
 def fit(matrix, n_topics, schedule, n_passes, out):
     """Times the passes alone. Writing batches and gathering the dictionary are left out."""
-    X = scipy.sparse.load_npz(matrix)
-    out = os.path.abspath(out)  # noqa: PTH100
+    import numpy as np
+    import scipy.sparse
+
+    X, out = scipy.sparse.load_npz(matrix), Path(out).resolve()
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)  # it writes logs to the working directory
         import artm
 
-        size = (
-            min(LARGEST_BATCH, X.shape[0] // UPDATES_PER_PASS + 1)
-            if X.shape[0] < 1e5
-            else LARGEST_BATCH
-        )
+        size = LARGEST_BATCH if X.shape[0] > LARGE_CORPUS else X.shape[0] // BATCHES + 1
         for start in range(0, X.shape[0], size):
             write_batch(artm, X[start : start + size], f"{folder}/{start:09}.batch")
         batches = artm.BatchVectorizer(data_path=folder, data_format="batches")
@@ -54,14 +51,15 @@ def fit(matrix, n_topics, schedule, n_passes, out):
 
 
 def write_batch(artm, X, path):
+    import numpy as np
+
     terms, columns = np.unique(X.indices, return_inverse=True)
     batch = artm.messages.Batch(id=str(uuid.uuid4()), token=map(str, terms))
     for row, (start, end) in enumerate(zip(X.indptr, X.indptr[1:], strict=False)):
         item = batch.item.add(id=row)
         item.token_id.extend(columns[start:end].tolist())
         item.token_weight.extend(X.data[start:end].tolist())
-    with open(path, "wb") as file:  # noqa: PTH123
-        file.write(batch.SerializeToString())
+    Path(path).write_bytes(batch.SerializeToString())
 
 
 if __name__ == "__main__":

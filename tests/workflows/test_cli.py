@@ -59,6 +59,9 @@ def test_fit_passes_its_options_on(run, store, csv, scheduler):
         ("fit {store} lsa --where nope=1", "no column 'nope'"),
         ("fit {store} lsa --where split=nope", "No document matches"),
         ("fit {store} lsa --memory 100MB", "Raise --memory"),
+        ("fit {store} plsa -k 1000000 --memory 1GB", "lower -k"),
+        ("fit {store} lsa --beta 0.8", "--beta does not apply to lsa"),
+        ("typical {store} 0", "cannot answer that"),
         ("build {store} {csv} --weighting nope", "no weighting 'nope'"),
         ("ingest {store} {csv} --language klingon", "klingon"),
         ("ingest {csv} {store}", "the store comes first"),
@@ -118,3 +121,15 @@ def test_output_survives_an_encoding_that_lacks_a_character(store):
     command = [sys.executable, "-m", "semspace.workflows.cli", "search", store, "word"]
     env = os.environ | {"PYTHONIOENCODING": "ascii"}
     assert b"word ??" in subprocess.run(command, capture_output=True, check=True, env=env).stdout
+
+
+def test_each_kind_takes_the_options_that_are_its_own(run, store, csv):
+    options = "--space lsa --space plsa -k 4 --exponent 1 --starts 2 --weighting tfidf"
+    assert run("build", store, csv, *options.split()).exit_code == 0
+    lsa, plsa = ss.open(store).info()["spaces"].values()
+    assert (lsa["exponent"], lsa["weighting"]) == (1, "tfidf")
+    assert (plsa["n_starts"], plsa["weighting"]) == (2, "counts")
+    assert "relevant_terms" in run("axes", store, "--space", "plsa", "--relevance", 0.3).stdout
+    assert len(json.loads(run("typical", store, 0, "--space", "plsa", "--json").stdout)) == 10
+    assert [row["k"] for row in json.loads(run("compare", store, 2, 4, "--json").stdout)] == [2, 4]
+    assert "does not apply" in run("search", store, "a", "--space", "plsa", "--exponent", 1).stderr
