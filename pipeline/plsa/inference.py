@@ -31,6 +31,7 @@ FOLD_IN_STEPS = 30
 LEAST_COUNT = 1e-25
 _LEAST_MIXTURE = 1e-10
 
+_WIDEST_UNROLLED = 2 * LANES
 _NONE = np.empty(0, np.float32)
 
 
@@ -110,7 +111,9 @@ class Topics(NamedTuple):
         table, scale = (np.require(array, requirements="W").ravel() for array in self[:2])
         topics = self._replace(table=table, scale=scale)
         flat = (mixtures.ravel(), out.ravel(), scored.ravel())
-        _infer(rows, chosen, topics, n_steps, float(unit), *flat)
+        # A tuple's length is part of its type, so narrow tables get loops that are unrolled.
+        panels = (0,) * (len(scale) // LANES if len(scale) <= _WIDEST_UNROLLED else 0)
+        _infer(rows, chosen, topics, panels, n_steps, float(unit), *flat)
 
 
 @kernel
@@ -124,6 +127,7 @@ def _infer(
     rows: Rows,
     chosen: Array,
     topics: Topics,
+    panels: tuple[int, ...],
     n_steps: int,
     unit: float,
     mixtures: Array,
@@ -131,7 +135,7 @@ def _infer(
     scored: Array,
 ) -> None:
     table, scale, n_topics, beta = topics
-    width, longest = len(scale), 0
+    width, longest = len(panels) * LANES if len(panels) else len(scale), 0
     for row in chosen:
         longest = max(longest, rows.indptr[row + 1] - rows.indptr[row])
     places = np.empty(longest + 4, np.int64)
@@ -145,14 +149,16 @@ def _infer(
 
     for number in range(len(chosen)):
         row = chosen[number]
-        start = rows.indptr[row]
-        n, length = rows.indptr[row + 1] - start, 0.0
+        entries = slice(rows.indptr[row], rows.indptr[row + 1])
+        terms, counts = rows.indices[entries], rows.data[entries]
+        n, length = len(terms), 0.0
         for p in range(n):
-            length += rows.data[start + p]
+            length += counts[p]
         n_padded = (n + 3) // 4 * 4  # terms are taken four at a time
-        for p in range(n_padded):
-            places[p] = np.int64(rows.indices[start + min(p, n - 1)]) * width
-            shares[p] = rows.data[start + p] / length if p < n and length else 0
+        for p in range(n):
+            places[p], shares[p] = np.int64(terms[p]) * width, counts[p] * (1 / (length or 1))
+        for p in range(n, n_padded):
+            places[p], shares[p] = places[0], 0
         mixture[:] = 1 / n_topics
         if len(mixtures):
             for z in range(n_topics):
@@ -204,12 +210,14 @@ def _infer(
             for z in range(n_topics):
                 mixtures[row * n_topics + z] = mixture[z]
         if len(out):
+            for z in range(width):
+                weights[z] *= np.float32(length * unit)
             for p in range(n):
-                ratio = ratios[p] * np.float32(length * unit)
+                at, ratio = places[p], ratios[p]
                 for lane in range(0, width, LANES):
-                    at = places[p] + lane
-                    total = add_scaled(load_lanes(out, at), ratio, load_lanes(weights, lane))
-                    store_lanes(out, at, total)
-                scored[n_scored + p] = rows.data[start + p]
-                scored[len(scored) // 2 + n_scored + p] = sums[p]
+                    total = add_scaled(load_lanes(out, at + lane), ratio, load_lanes(weights, lane))
+                    store_lanes(out, at + lane, total)
+            scored_counts, scored_sums = scored[n_scored:], scored[len(scored) // 2 + n_scored :]
+            for p in range(n):
+                scored_counts[p], scored_sums[p] = counts[p], sums[p]
             n_scored += n

@@ -10,6 +10,8 @@ from semspace.storage.rows import Array, Rows
 
 _CLUSTERED_TERMS = 10_000
 _KMEANS_ROUNDS = 10
+_KMEANS_TRIES = 10  # one often joins two clusters, which EM seldom parts again
+_KMEANS_WORK = 150_000_000  # points × axes × clusters, over all tries
 _CLUSTER_SHARE = 0.5  # of a topic's start; the rest is the corpus at large
 
 
@@ -45,7 +47,8 @@ def _cluster_distributions(
     with threadpool_limits(1), warnings.catch_warnings():  # threads would change the rounding
         warnings.simplefilter("ignore", ConvergenceWarning)  # there may be fewer distinct points
         axes = randomized_svd(weights, n_clusters, n_iter=2, random_state=seed)[2]
-        kmeans = KMeans(n_clusters, max_iter=_KMEANS_ROUNDS, random_state=seed)
+        n_tries = min(max(_KMEANS_WORK // (counts.shape[0] * n_clusters**2), 1), _KMEANS_TRIES)
+        kmeans = KMeans(n_clusters, n_init=n_tries, max_iter=_KMEANS_ROUNDS, random_state=seed)
         clusters = kmeans.fit_predict(normalize(weights @ axes.T))
     members = scipy.sparse.eye(n_clusters, format="csc", dtype=np.float32)[:, clusters]
     return normalize(members @ normalize(counts, "l1"), "l1").tocoo()
