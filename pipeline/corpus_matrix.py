@@ -55,7 +55,7 @@ class CorpusMatrix(ShardedMatrix):
     load: WeightedShards
 
     @classmethod
-    def of(cls, store: Store, options: MatrixOptions) -> Self:
+    def of(cls, store: Store, options: MatrixOptions, vocabulary: Vocabulary | None = None) -> Self:
         resources, shards = current(), store.shards(options.where)
         if options.where:
             n_rows = graphs.map_items(_count_rows, shards, resources)
@@ -63,8 +63,9 @@ class CorpusMatrix(ShardedMatrix):
                 raise InputError(f"No document matches {dict(options.where)}. Check the values.")
         else:
             n_rows = [shard.entry.n_live for shard in shards]
-        selection = _select_terms(store, shards, options, sum(n_rows), resources)
-        vocabulary = Vocabulary.choose(selection, options, sum(n_rows))
+        if vocabulary is None:
+            selection = _select_terms(store, shards, options, sum(n_rows), resources)
+            vocabulary = Vocabulary.choose(selection, options, sum(n_rows))
         blocks = [
             Block(shard, n, shard.entry.nnz * n // shard.entry.n_rows)
             for shard, n in zip(shards, n_rows, strict=True)

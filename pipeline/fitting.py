@@ -38,14 +38,18 @@ def fit_space(root: Path, model: "Model", name: str, options: MatrixOptions) -> 
     Store.open(root)  # a transaction would create it
     with transaction(root) as writing:
         store, writer = writing.base, writing.writer
-        matrix = CorpusMatrix.of(store, options)
+        base = open_space(store, options.on) if options.on else None
+        matrix = CorpusMatrix.of(store, options, base.vocabulary if base else None)
+        rows = base.latent().of_matrix(matrix, base.entry.n_axes) if base else matrix
         with checkpoints_of(root, name, _plan(store, kind, model, options)) as checkpoints:
             try:
-                fitted = clone(model).fit(dataclasses.replace(matrix, checkpoints=checkpoints))
+                fitted = clone(model).fit(dataclasses.replace(rows, checkpoints=checkpoints))
                 earlier = store.manifest.spaces.get(name)
                 if earlier and earlier.kind == kind:
                     open_space(store, name).align(fitted, matrix.load.vocabulary)
                 entry = _write_model(kind, fitted, matrix, options, writer)
+                if base:  # it is frozen here, so that a later refit of it changes nothing
+                    entry = replace(entry, base=replace(base.entry, vectors={}))
                 del fitted
                 draft = _with_space(store, name, entry)
                 entry = place_documents(draft, name, writer, matrix.load)
@@ -102,7 +106,11 @@ def _write_model(
     kind: str, model: "Model", matrix: CorpusMatrix, options: MatrixOptions, writer: Writer
 ) -> SpaceEntry:
     fitted = {name[:-1]: value for name, value in vars(model).items() if name.endswith("_")}
-    arrays = {name: value for name, value in fitted.items() if isinstance(value, np.ndarray)}
+    arrays = {
+        name: value
+        for name, value in fitted.items()
+        if isinstance(value, np.ndarray) and value.dtype != object
+    }
     parameters = model.get_params()
     if isinstance(parameters.get("random_state"), np.random.RandomState):
         parameters["random_state"] = None

@@ -74,7 +74,7 @@ class _ShardMaker:
         return [self._write(f"{self.version}-{number}-{i}", t) for i, t in enumerate(tables)]
 
     def _write(self, name: str, documents: pa.Table) -> ShardEntry:
-        counts, terms, forms = self.analyser.count(_analysed(documents, self.analyser.settings))
+        counts, terms, forms = self.analyser.count(self.analyser.column_of(documents))
         hidden = {"id", SOURCE, TOKENS} | (set() if self.keep_text else {"text"})
         preview = pc.utf8_slice_codeunits(documents["text"], 0, PREVIEW_CHARACTERS)
         kept = documents.select([c for c in documents.column_names if c not in hidden])
@@ -198,14 +198,6 @@ def _choose_analyser(
         spread = documents.take(list(range(0, len(documents), len(documents) // n_documents + 1)))
         texts.append(pc.utf8_slice_codeunits(contiguous(spread["text"]), 0, n_characters))
     return options.choose(None if roles.tokens else pa.concat_arrays(texts))
-
-
-def _analysed(documents: pa.Table, settings: AnalyserEntry) -> pa.Array:
-    if settings.kind != "tokens":
-        return contiguous(documents["text"])
-    if TOKENS not in documents.column_names or documents[TOKENS].null_count:
-        raise InputError("This corpus is made of ready tokens. Name their column with --tokens.")
-    return contiguous(documents[TOKENS])
 
 
 def _with_terms(manifest: Manifest, writer: Writer, resources: Resources) -> Manifest:

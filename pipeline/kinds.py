@@ -1,5 +1,6 @@
 """The kinds of space."""
 
+from semspace.pipeline.ciss.space import CISSSpace
 from semspace.pipeline.lsa.space import LSASpace
 from semspace.pipeline.plsa.space import PLSASpace
 from semspace.pipeline.space import Space
@@ -7,13 +8,13 @@ from semspace.pipeline.text.analyser import Analyser, AnalyserFunction
 from semspace.storage.errors import InputError, StoreError
 from semspace.storage.store import Store
 
-KINDS: dict[str, type[Space]] = {space.kind: space for space in (LSASpace, PLSASpace)}
+KINDS: dict[str, type[Space]] = {space.kind: space for space in (LSASpace, PLSASpace, CISSSpace)}
 
 
 def kind_of(model: object) -> type[Space]:
-    for kind in KINDS.values():
-        if isinstance(model, kind.model_class()):
-            return kind
+    for ancestor in type(model).__mro__:  # by name, so that the other kinds' models stay unloaded
+        if ancestor.__module__.startswith("semspace.") and ancestor.__name__.lower() in KINDS:
+            return KINDS[ancestor.__name__.lower()]
     raise InputError(f"{model!r} is not a semspace model. Pass one such as ss.LSA(100).")
 
 

@@ -101,20 +101,29 @@ Scoring = Callable[[Shard, Array], Array]
 
 
 def top_documents(
-    blocks: Sequence[tuple[Shard, Stored]], scoring: Scoring, n: int, resources: Resources
+    blocks: Sequence[tuple[Shard, Stored]],
+    scoring: Scoring,
+    compared: Callable[[Array], Array],
+    n: int,
+    resources: Resources,
 ) -> list[Hits]:
     """The n highest documents in each column of scores. Those at the origin have none."""
-    rank = partial(_rank_shard, scoring, n)
+    rank = partial(_rank_shard, scoring, compared, n)
     hits: list[Hits] = graphs.map_reduce(
         rank, list(enumerate(blocks)), partial(_best_of_each, n), resources
     )
     return hits
 
 
-def _rank_shard(scoring: Scoring, n: int, numbered: tuple[int, tuple[Shard, Stored]]) -> list[Hits]:
+def _rank_shard(
+    scoring: Scoring,
+    compared: Callable[[Array], Array],
+    n: int,
+    numbered: tuple[int, tuple[Shard, Stored]],
+) -> list[Hits]:
     number, (shard, stored) = numbered
     vectors = shard.reader.array(stored)
-    live = Points.of(vectors, shard.kept()).lengths > 0
+    live = Points.of(compared(vectors), shard.kept()).lengths > 0
     hits = []
     for scores in np.ascontiguousarray(scoring(shard, vectors).T):
         rows = np.flatnonzero(live & ~np.isnan(scores))

@@ -12,9 +12,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from semspace.pipeline.execution import cache, graphs
-from semspace.pipeline.execution.resources import Resources, current
-from semspace.pipeline.neighbours import Hits, Points, Scoring, nearest_documents, top_documents
+from semspace.pipeline.execution import graphs
+from semspace.pipeline.latent import Latent, unit_rows
+from semspace.pipeline.neighbours import Hits, Points
+from semspace.pipeline.placed import PlacedDocuments, live_vectors
 from semspace.pipeline.text.analyser import Analyser, Text
 from semspace.pipeline.vocabulary import Vocabulary
 from semspace.storage.errors import (
@@ -25,11 +26,10 @@ from semspace.storage.errors import (
     listing,
     suggestion,
 )
-from semspace.storage.manifest import SpaceEntry, Stored
+from semspace.storage.manifest import SpaceEntry
 from semspace.storage.rows import Array, Rows, stacked
-from semspace.storage.shards import Shard
 from semspace.storage.store import Store
-from semspace.storage.tables import concat, contiguous, to_frame
+from semspace.storage.tables import contiguous, to_frame
 
 if TYPE_CHECKING:
     import dask.array
@@ -51,12 +51,13 @@ class Space(ABC):
     kind: ClassVar[str]
     default_weighting: ClassVar[str]
 
-    def __init__(self, store: Store, name: str, analyser: Analyser) -> None:
+    def __init__(
+        self, store: Store, name: str, analyser: Analyser, entry: SpaceEntry | None = None
+    ) -> None:
         self.name = name
-        self.entry: SpaceEntry = store.manifest.spaces[name]
+        self.entry: SpaceEntry = entry or store.manifest.spaces[name]
         self._store, self._analyser = store, analyser
         self._arrays: dict[str, Array] = {}
-        self._owner = cache.new_owner(self)
 
     @staticmethod
     @abstractmethod
@@ -64,8 +65,8 @@ class Space(ABC):
         """Imported on request: scikit-learn takes longer to load than a search takes to run."""
 
     @abstractmethod
-    def fold_in(self) -> Callable[[Rows], Array]:
-        """A function from weighted rows to their vectors, which can be sent to workers."""
+    def _fold_in(self) -> Callable[[Rows], Array]:
+        """A function from rows of the model's matrix to their vectors."""
 
     @abstractmethod
     def axes(self, n_terms: int = 10) -> "pd.DataFrame":
@@ -83,10 +84,16 @@ class Space(ABC):
     def _term_points(self) -> Array:
         """Terms × axes."""
 
-    @staticmethod
-    def compared(vectors: Array) -> Array:
-        """Where vectors are put for taking cosines."""
-        return vectors
+    def comparing(self) -> Callable[[Array], Array]:
+        """A function from documents' vectors to the points whose cosines are their scores."""
+        return np.asarray
+
+    def fold_in(self) -> Callable[[Rows], Array]:
+        """A function from weighted rows to their vectors. Both can be sent to workers."""
+        return partial(self._base.latent().then, self._fold_in()) if self._base else self._fold_in()
+
+    def latent(self) -> Latent:
+        return Latent(self.fold_in(), self.comparing())
 
     @cached_property
     def model(self) -> "Model":
@@ -94,7 +101,7 @@ class Space(ABC):
         model = self.model_class()(**self.entry.parameters)
         fitted = self.entry.facts | {name: self._array(name).T for name in self.entry.arrays}
         for name, value in fitted.items():
-            setattr(model, f"{name}_", value)
+            setattr(model, f"{name}_", np.array(value, object) if name == "classes" else value)
         return model
 
     @cached_property
@@ -112,13 +119,13 @@ class Space(ABC):
     def term_vectors(self) -> "dask.array.Array":
         """Terms × axes, lazy, in the order of `terms`."""
         read = partial(_read_term_points, type(self), self._store, self.name)
-        return self._lazy(read, [self._analyser.settings], [self.entry.facts["n_features_in"]])
+        return self._lazy(read, [self._analyser.settings], [len(self.vocabulary)])
 
     @property
     def document_vectors(self) -> "dask.array.Array":
         """Documents × axes, lazy, in the order of the corpus's `documents()`."""
         n_rows = [entry.n_live for entry in self._store.manifest.shards]
-        return self._lazy(_read_live_vectors, self._blocks, n_rows)
+        return self._lazy(live_vectors, self._documents.blocks, n_rows)
 
     def transform(self, texts: Iterable[Text]) -> Array:
         """The vector of each text. A text without known terms is at the origin."""
@@ -136,7 +143,14 @@ class Space(ABC):
 
     def similar_terms(self, term: str, n: int = 10) -> "pd.DataFrame":
         """The n other terms nearest to a term: term and score."""
-        return self._similar_terms(term, n, self.compared(self._term_points()))
+        return self._similar_terms(term, n, self._term_points())
+
+    def kernel(self, first: Iterable[Text], second: Iterable[Text]) -> Array:
+        """The score of each text of `first` with each of `second`. `SVC` takes it as its kernel."""
+        compared = self.comparing()
+        left, right = (unit_rows(compared(self.transform(texts))) for texts in (first, second))
+        scores: Array = left.astype(float) @ right.T
+        return scores
 
     def __repr__(self) -> str:
         return f"<Space {self.name!r}: {self.summary()}>"
@@ -148,13 +162,16 @@ class Space(ABC):
         return self._arrays[name]
 
     @cached_property
-    def _blocks(self) -> list[tuple[Shard, Stored]]:
-        return [(shard, self.entry.vectors[shard.entry.name]) for shard in self._store.shards()]
+    def _documents(self) -> PlacedDocuments:
+        return PlacedDocuments(self._store, self.entry, self.comparing())
 
-    def _resources(self) -> Resources:
-        largest = max(entry.n_rows for entry in self._store.manifest.shards)
-        model_bytes = 12 * self.entry.n_axes * self.entry.facts["n_features_in"]
-        return current().reserving(model_bytes, 12 * self.entry.n_axes * largest, "Searching")
+    @cached_property
+    def _base(self) -> "Space | None":
+        """The space that this one learnt in, as it was then."""
+        from semspace.pipeline.kinds import KINDS
+
+        base = self.entry.base
+        return KINDS[base.kind](self._store, self.name, self._analyser, base) if base else None
 
     def _lazy(
         self, read: Callable[[Any], Array], items: Any, n_rows: list[int]
@@ -175,29 +192,33 @@ class Space(ABC):
         nothing = self._weigh([])[0]
         return stacked([nothing, *(self._weigh(batch)[0] for batch in _batches(texts))]).to_scipy()
 
+    def _texts_of(self, documents: pa.Table) -> list[Text]:
+        texts: list[Text] = self._analyser.column_of(documents).to_pylist()
+        return texts
+
     def _search(self, query: Text, n: int, scale: Array | None) -> "pd.DataFrame":
         check_count("n", n)
         rows, unknown = self._weigh([query])
-        vector = self.fold_in()(rows)[0]
-        if not vector.any():
+        point = self.comparing()(self.fold_in()(rows)[0])
+        if not point.any():
             cause = (
                 f"the space does not know {listing(unknown)}"
                 if unknown
                 else "the query is empty, or holds only stop words or words without weight"
             )
             warnings.warn(f"No hits: {cause}.", SemspaceWarning, stacklevel=3)
-        return self._documents_at(self._nearest(vector, n, scale))
+        return self._documents.frame(self._documents.nearest(point, n, scale))
 
     def _similar_documents(self, id: str, n: int, scale: Array | None) -> "pd.DataFrame":
         check_count("n", n)
-        shard, row = self._locate(id)
-        vector = self._store.reader.array(self._blocks[shard][1])[row]
-        if not vector.any():
+        own = self._documents.locate(id)
+        point = self.comparing()(self._documents.vectors(own)[0])
+        if not point.any():
             notice = f"No hits: the document {id!r} has no terms in this space."
             warnings.warn(notice, SemspaceWarning, stacklevel=3)
-        hits = self._nearest(vector, n + 1, scale)
-        others = np.flatnonzero((hits.shards != shard) | (hits.rows != row))[:n]
-        return self._documents_at(Hits(*(column[others] for column in hits)))
+        hits = self._documents.nearest(point, n + 1, scale)
+        others = np.flatnonzero((hits.shards != own.shards) | (hits.rows != own.rows))[:n]
+        return self._documents.frame(Hits(*(column[others] for column in hits)))
 
     def _similar_terms(self, term: str, n: int, points: Array) -> "pd.DataFrame":
         check_count("n", n)
@@ -205,24 +226,6 @@ class Space(ABC):
         others = Points.of(points, np.arange(len(points)) != column)
         columns, scores = others.nearest(points[column], n)
         return to_frame(pa.table({"term": self.vocabulary.forms.take(columns), "score": scores}))
-
-    def _nearest(self, vector: Array, n: int, scale: Array | None) -> Hits:
-        query = self.compared(vector) if scale is None else self.compared(vector) * scale
-        return nearest_documents(
-            self._blocks, query, self.compared, scale, n, self._owner, self._resources()
-        )
-
-    def _top_documents(self, scoring: Scoring, n: int) -> "pd.DataFrame":
-        """The n documents that a scoring with one column ranks highest."""
-        check_count("n", n)
-        return self._documents_at(top_documents(self._blocks, scoring, n, self._resources())[0])
-
-    def _top_ids(self, scoring: Scoring, n: int) -> list[list[str]]:
-        """The ids of the n highest documents in each column of a scoring."""
-        columns = top_documents(self._blocks, scoring, n, self._resources())
-        hits = Hits(*map(np.concatenate, zip(*columns, strict=True)))
-        ids = iter(self._documents_at(hits, ["id"])["id"])
-        return [list(itertools.islice(ids, len(column.rows))) for column in columns]
 
     def _components_over(self, vocabulary: Vocabulary) -> Array:
         """Terms × axes for another vocabulary's terms, with zeros for those that are new."""
@@ -252,25 +255,6 @@ class Space(ABC):
             )
         return int(column)
 
-    def _locate(self, id: str) -> tuple[int, int]:
-        """The shard and stored row of a document."""
-        rows = graphs.map_items(partial(_row_of, str(id)), self._store.shards(), current())
-        for shard, row in enumerate(rows):
-            if row >= 0:
-                return shard, row
-        raise NotFoundError(f"No document has the id {id!r}. A search shows the ids of its hits.")
-
-    def _documents_at(self, hits: Hits, columns: list[str] | None = None) -> "pd.DataFrame":
-        columns = columns or [name for name in self._store.columns if name != "text"]
-        resources = self._resources()
-        work = [(self._blocks[s][0], hits.rows[hits.shards == s]) for s in sorted(set(hits.shards))]
-        take = partial(_take_documents, columns, self._owner, resources.cache_bytes)
-        if parts := graphs.map_items(take, work, resources):
-            table = concat(parts).take(np.argsort(np.argsort(hits.shards, kind="stable")))
-        else:
-            table = pa.table({name: pa.array([], pa.string()) for name in columns})
-        return to_frame(table.add_column(1, "score", [hits.scores]))
-
 
 def _batches(texts: Iterable[Text]) -> Iterator[list[Text]]:
     if hasattr(texts, "columns"):  # iterating a table gives its column names
@@ -282,22 +266,3 @@ def _batches(texts: Iterable[Text]) -> Iterator[list[Text]]:
 
 def _read_term_points(kind: type[Space], store: Store, name: str, settings: Any) -> Array:
     return kind(store, name, Analyser(settings))._term_points()
-
-
-def _read_live_vectors(block: tuple[Shard, Stored]) -> Array:
-    shard, stored = block
-    vectors, kept = shard.reader.array(stored), shard.kept()
-    return vectors if kept is None else vectors[kept]
-
-
-def _row_of(id: str, shard: Shard) -> int:
-    row, kept = pc.index(shard.stored_documents(["id"])["id"], id).as_py(), shard.kept()
-    return int(row) if kept is None or kept[row] else -1
-
-
-def _take_documents(
-    columns: list[str], owner: str, cache_bytes: int, work: tuple[Shard, Array]
-) -> pa.Table:
-    shard, rows = work
-    read = partial(shard.stored_documents, columns)
-    return cache.cached(owner, (shard.entry.name, *columns), read, cache_bytes).take(rows)

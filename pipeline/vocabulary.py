@@ -32,6 +32,7 @@ class MatrixOptions:
     where: Where | None = None
     normalise: bool = True
     partitions: int | None = None
+    on: str | None = None
 
     def __post_init__(self) -> None:
         scheme(self.weighting)

@@ -58,9 +58,9 @@ class Checkpoints:
         return key if self.folder else array
 
     def get(self, handle: Handle) -> Array:
-        """A copy of an array that was set aside."""
+        """An array that was set aside. It must not be changed, since a task may run again."""
         if not isinstance(handle, str):
-            return handle.copy()
+            return handle
         if saved := self.load(handle):
             return saved.array
         raise StoreError(f"The checkpoint {self.folder}/{handle} is gone or damaged. Run again.")

@@ -72,6 +72,7 @@ class SpaceEntry(Struct, frozen=True):
     arrays: dict[str, Stored]
     facts: dict[str, Any]
     vectors: dict[str, Stored] = {}
+    base: "SpaceEntry | None" = None
 
 
 class Manifest(Struct, frozen=True):

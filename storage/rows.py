@@ -42,10 +42,8 @@ class Rows(NamedTuple):
 
     def take(self, rows: Array) -> Self:
         """The rows at these positions. The work follows their size, not the block's."""
-        lengths = self.indptr[rows + 1] - self.indptr[rows]
-        indptr = _pointers(lengths)
-        entries = np.repeat(self.indptr[rows] - indptr[:-1], lengths) + np.arange(indptr[-1])
-        return self._replace(indptr=indptr, indices=self.indices[entries], data=self.data[entries])
+        taken = self._as_scipy()[rows]
+        return self._replace(indptr=taken.indptr, indices=taken.indices, data=taken.data)
 
     def without_zeros(self) -> Self:
         kept = self.data != 0
@@ -58,10 +56,13 @@ class Rows(NamedTuple):
 
     def to_scipy(self) -> "scipy.sparse.csr_matrix":
         """A copy in canonical form."""
+        return self._as_scipy().sorted_indices()
+
+    def _as_scipy(self) -> "scipy.sparse.csr_matrix":
         import scipy.sparse
 
         arrays = (self.data, self.indices, self.indptr)
-        return scipy.sparse.csr_matrix(arrays, (self.n_rows, self.n_columns)).sorted_indices()
+        return scipy.sparse.csr_matrix(arrays, (self.n_rows, self.n_columns))
 
 
 def stacked(blocks: Sequence[Rows]) -> Rows:

@@ -1,12 +1,9 @@
 """The Python API: `ingest`, `open`, and the corpus that they return."""
 
 import logging
-import os
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
-
-import pyarrow as pa
 
 from semspace.pipeline import inspection
 from semspace.pipeline.corpus_matrix import CorpusMatrix
@@ -27,13 +24,14 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from semspace.pipeline.estimator import Model
+    from semspace.storage.inputs.streaming import Inputs
 
 log = logging.getLogger(__name__)
 
 
 def ingest(
     store: PathLike,
-    inputs: "PathLike | Iterable[PathLike] | pd.DataFrame | pa.Table",
+    inputs: "Inputs",
     *,
     text: str | None = None,
     id: str | bool | None = None,
@@ -58,13 +56,14 @@ def ingest(
     `shard_size` is the most documents in a shard. docs/inputs.md has the details.
     """
     from semspace.pipeline.ingest import ingest as ingest_into
+    from semspace.storage.inputs.streaming import as_inputs
 
     started = time.perf_counter()
     read = ReadOptions(ColumnRoles(text, id, labels, tokens), encoding, delimiter, quote, header)
     analysis = TextOptions(str(language).lower(), stem, ngrams, analyser)
     with reporting():
         stored, changes, n_skipped = ingest_into(
-            store_root(store), _as_inputs(inputs), read, analysis, keep_text, shard_size
+            store_root(store), as_inputs(inputs), read, analysis, keep_text, shard_size
         )
         totals = stored.manifest.totals
         log.info(
@@ -106,9 +105,10 @@ class Spaces(Mapping[str, Space]):
     def __repr__(self) -> str:
         return repr(self._spaces)
 
-    def default(self) -> Space:
-        """The space called lsa, or else the first."""
-        return self["lsa" if "lsa" in self else next(iter(self), "lsa")]
+    def default(self, kind: str = "lsa") -> Space:
+        """The space that is called like the kind, or else the first of it, or else the first."""
+        of_kind = (name for name, space in self.items() if space.kind == kind)
+        return self[kind if kind in self else next(of_kind, next(iter(self), kind))]
 
 
 class Corpus:
@@ -155,15 +155,20 @@ class Corpus:
         with reporting():
             return CorpusMatrix.of(self._store, options)
 
-    def fit(self, model: "Model", *, name: str | None = None, **options: Any) -> Space:
+    def fit(
+        self, model: "Model", *, name: str | None = None, on: str | None = None, **options: Any
+    ) -> Space:
         """Fit a copy of the model, place every document, and store the space.
 
         Takes the options of `matrix`. A space of the same name is replaced.
+        `on` names a space in which CISS is to learn, in place of the terms.
         """
         from semspace.pipeline.fitting import fit_space
 
         started, kind = time.perf_counter(), kind_of(model)
         name = name or kind.kind
+        if on:
+            options = _options_within(self.spaces[on], kind, options)
         matrix = MatrixOptions(options.pop("weighting", None) or kind.default_weighting, **options)
         with reporting():
             self._store = fit_space(self._store.root, model, name, matrix)
@@ -188,18 +193,13 @@ class Corpus:
             return inspection.verify(self._store)
 
 
-def _as_inputs(inputs: Any) -> "list[PathLike] | pa.Table | pd.DataFrame":
-    if isinstance(inputs, str | os.PathLike):
-        return [inputs]
-    import pandas as pd
-
-    if isinstance(inputs, pd.Series):
-        return inputs.to_frame("text")
-    if isinstance(inputs, pa.Table | pd.DataFrame):
-        return inputs
-    paths = (
-        list(inputs) if isinstance(inputs, Iterable) and not isinstance(inputs, dict) else [None]
-    )
-    if not all(isinstance(path, str | os.PathLike) for path in paths):
-        raise InputError("The inputs must be paths, a pandas DataFrame or an Arrow table.")
-    return paths
+def _options_within(base: Space, kind: type[Space], options: dict[str, Any]) -> dict[str, Any]:
+    """A space that learns in another has the terms and weights of that one."""
+    own = {name: options.pop(name, None) for name in ("where", "partitions")}
+    if kind.kind != "ciss":
+        raise InputError(f"Only CISS can learn in another space. Leave out --on for {kind.kind}.")
+    if options:
+        raise InputError(
+            f"With --on, the matrix is that of {base.name!r}. Leave out {listing(options)}."
+        )
+    return base.entry.matrix | own | {"on": base.name}

@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from semspace.pipeline.ciss.model import CISS as CISS
     from semspace.pipeline.execution.resources import resources as resources
     from semspace.pipeline.lsa.model import LSA as LSA
     from semspace.pipeline.plsa.model import PLSA as PLSA
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from semspace.workflows.corpus import open as open
 
 _MODULES = {
+    "CISS": "pipeline.ciss.model",
     "LSA": "pipeline.lsa.model",
     "PLSA": "pipeline.plsa.model",
     "Corpus": "workflows.corpus",

@@ -42,6 +42,11 @@ class Resources:
     def spare(self) -> int:
         return int(_PLANNED_SHARE * self.memory) - BASELINE_BYTES
 
+    @property
+    def threads(self) -> int:
+        """How many tasks can run at once."""
+        return max(sum(self.client.nthreads().values()), 1) if self.client else self.workers
+
     def reserving(self, model_bytes: int, task_bytes: int, work: str, remedy: str = "") -> Self:
         """Share out the memory: the model first, then as many tasks as fit, the rest to the cache.
 

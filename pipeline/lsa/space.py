@@ -50,7 +50,7 @@ class LSASpace(Space):
 
         return LSA
 
-    def fold_in(self) -> Callable[[Rows], Array]:
+    def _fold_in(self) -> Callable[[Rows], Array]:
         scale = self._array("singular_values") ** self.entry.parameters["exponent"]
         return partial(fold_in, self._array("components"), scale)
 

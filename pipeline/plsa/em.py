@@ -107,7 +107,9 @@ def _expect_onwards(
     handles = {}
     for rows, (number, earlier, key) in blocks:
         mixtures = (
-            topics.uniform_mixtures(rows.n_rows) if earlier is None else checkpoints.get(earlier)
+            topics.uniform_mixtures(rows.n_rows)
+            if earlier is None
+            else checkpoints.get(earlier).copy()
         )
         totals += topics.expect(rows, np.arange(rows.n_rows), 1, unit, out, mixtures)
         handles[number] = checkpoints.put(key, mixtures)

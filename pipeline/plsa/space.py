@@ -39,13 +39,14 @@ class PLSASpace(Space):
 
         return PLSA
 
-    @staticmethod
-    def compared(vectors: Array) -> Array:
+    def comparing(self) -> Callable[[Array], Array]:
         """The cosine of square roots is Σ√(pq), which ranks as the Hellinger distance does."""
-        roots: Array = np.sqrt(vectors)
-        return roots
+        return np.sqrt
 
-    def fold_in(self) -> Callable[[Rows], Array]:
+    def similar_terms(self, term: str, n: int = 10) -> "pd.DataFrame":
+        return self._similar_terms(term, n, np.sqrt(self._term_points()))
+
+    def _fold_in(self) -> Callable[[Rows], Array]:
         return self._topics.fold_in
 
     @property
@@ -74,6 +75,7 @@ class PLSASpace(Space):
         def best(scores: Array, n: int = n_terms) -> list[str]:
             return [self.terms[term] for term in top(scores, n)]
 
+        typical = self._documents.highest(partial(_typicality, slice(None)), _DOCUMENTS_PER_AXIS)
         table = {
             "axis": np.arange(len(topics)),
             "name": [" ".join(best(topic * discounts, 3)) for topic in topics],
@@ -81,9 +83,7 @@ class PLSASpace(Space):
             "coherence": self._array("coherence"),
             "terms": [best(topic) for topic in topics],
             "relevant_terms": [best(topic * discounts) for topic in topics],
-            "typical_documents": self._top_ids(
-                partial(_typicality, slice(None)), _DOCUMENTS_PER_AXIS
-            ),
+            "typical_documents": self._documents.ids(typical),
         }
         return to_frame(pa.table(table))
 
@@ -94,7 +94,8 @@ class PLSASpace(Space):
                 f"Topics have numbers from 0 to {self.entry.n_axes - 1}, not {axis!r}."
             )
         axis = int(axis)
-        return self._top_documents(partial(_typicality, slice(axis, axis + 1)), n)
+        (hits,) = self._documents.highest(partial(_typicality, slice(axis, axis + 1)), n)
+        return self._documents.frame(hits)
 
     def summary(self) -> str:
         facts = self.entry.facts

@@ -16,10 +16,10 @@ from semspace.pipeline.text import counting
 from semspace.pipeline.text.characters import is_unspaced, normalise
 from semspace.pipeline.text.scanning import Tokens, scan
 from semspace.storage.errors import InputError
-from semspace.storage.inputs.columns import token_lists
+from semspace.storage.inputs.columns import TOKENS, token_lists
 from semspace.storage.manifest import AnalyserEntry
 from semspace.storage.rows import Array, Rows
-from semspace.storage.tables import TEXT, column_from_values, distinct, join
+from semspace.storage.tables import TEXT, column_from_values, contiguous, distinct, join
 
 AnalyserFunction = Callable[[str], Iterable[str]]
 Text = str | Sequence[str]
@@ -46,6 +46,16 @@ class Analyser:
         if pa.types.is_nested(column.type):
             raise InputError("This corpus was made from text. Pass strings, not lists of tokens.")
         return column.cast(TEXT).fill_null("")
+
+    def column_of(self, documents: pa.Table) -> pa.Array:
+        """The column of an input that `count` takes."""
+        if self.settings.kind != "tokens":
+            return contiguous(documents["text"])
+        if TOKENS not in documents.column_names or documents[TOKENS].null_count:
+            raise InputError(
+                "This corpus is made of ready tokens. Name their column with --tokens."
+            )
+        return contiguous(documents[TOKENS])
 
     def count(self, documents: pa.Array) -> Counted:
         forms, ids, indptr = self._tokens(documents)

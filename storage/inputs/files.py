@@ -23,9 +23,8 @@ TABLE_FORMATS = {
     ".tsv": "delimited",
 }
 _TEXT_SUFFIXES = (".txt", ".text", ".md", ".rst")
-_KNOWN = (
-    f"semspace reads {', '.join([*TABLE_FORMATS, *_TEXT_SUFFIXES])} and files without a suffix."
-)
+KNOWN_SUFFIXES = (*TABLE_FORMATS, *_TEXT_SUFFIXES)
+_KNOWN = f"semspace reads {', '.join(KNOWN_SUFFIXES)} and files without a suffix."
 
 
 def format_of(path: Path) -> str | None:

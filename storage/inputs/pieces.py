@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol, Self
 
 import pyarrow as pa
 
@@ -25,6 +25,14 @@ class ReadOptions:
     delimiter: str | None = None
     quote: str | None = None
     header: bool | None = None
+
+    @classmethod
+    def of(cls, **options: Any) -> Self:
+        """From the names that users pass."""
+        roles = ColumnRoles(
+            **{name: options.pop(name, None) for name in ColumnRoles.__struct_fields__}
+        )
+        return cls(roles, **options)
 
     def __post_init__(self) -> None:
         try:

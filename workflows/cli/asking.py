@@ -1,36 +1,15 @@
 """Commands that answer from a store."""
 
-import inspect
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 import semspace as ss
 from semspace.workflows.cli import options
 from semspace.workflows.cli.output import print_frame, print_json, print_table
-
-if TYPE_CHECKING:
-    from semspace.pipeline.space import Space
-
-_HIT_COLUMNS = ["score", "id", "preview"]
-
-
-def _open_space(store: Path, name: str | None) -> "Space":
-    spaces = ss.open(store).spaces
-    return spaces[name] if name else spaces.default()
-
-
-def _ask(space: "Space", question: str, *args: Any, **of_some_kinds: Any) -> Any:
-    """Call a method of a space with the options that the user set, if its kind has them."""
-    if not hasattr(space, question):
-        raise click.UsageError(
-            f"The space {space.name!r} cannot answer that. Name one with --space."
-        )
-    method, given = getattr(space, question), options.given(**of_some_kinds)
-    options.refuse_unused(given, [inspect.signature(method).parameters], space.kind)
-    return method(*args, **given)
+from semspace.workflows.cli.spaces import HIT_COLUMNS, ask, open_space
 
 
 @click.command()
@@ -45,8 +24,8 @@ def search(
     store: Path, query: tuple[str, ...], n: int, space: str | None, as_json: bool, **scaling: Any
 ) -> None:
     """Find the documents nearest to a text."""
-    hits = _ask(_open_space(store, space), "search", " ".join(query), n, **scaling)
-    print_frame(hits, as_json, _HIT_COLUMNS)
+    hits = ask(open_space(store, space), "search", " ".join(query), n, **scaling)
+    print_frame(hits, as_json, HIT_COLUMNS)
 
 
 @click.command()
@@ -70,11 +49,11 @@ def similar(
     """Find the neighbours of a term or of a document."""
     if (term is None) == (document is None):
         raise click.UsageError("Pass either --term or --document.")
-    asked = _open_space(store, space)
+    asked = open_space(store, space)
     if term is not None:
-        print_frame(_ask(asked, "similar_terms", term, n, **scaling), as_json)
+        print_frame(ask(asked, "similar_terms", term, n, **scaling), as_json)
     if document is not None:
-        print_frame(_ask(asked, "similar_documents", document, n, **scaling), as_json, _HIT_COLUMNS)
+        print_frame(ask(asked, "similar_documents", document, n, **scaling), as_json, HIT_COLUMNS)
 
 
 @click.command()
@@ -86,8 +65,8 @@ def similar(
 @options.computing
 def axes(store: Path, n: int, relevance: float | None, space: str | None, as_json: bool) -> None:
     """Show what each axis of a space means."""
-    table = _ask(_open_space(store, space), "axes", n, relevance=relevance)
-    print_frame(table, as_json, [name for name in table.columns if name != "name"])
+    table = ask(open_space(store, space), "axes", n, relevance=relevance)
+    print_frame(table, as_json, [name for name in table.columns if name != "name" or "f1" in table])
 
 
 @click.command()
@@ -98,9 +77,11 @@ def axes(store: Path, n: int, relevance: float | None, space: str | None, as_jso
 @options.as_json
 @options.computing
 def typical(store: Path, axis: str, n: int, space: str | None, as_json: bool) -> None:
-    """List the documents that are most typical of AXIS, a topic's number."""
-    hits = _ask(_open_space(store, space), "typical_documents", axis, n)
-    print_frame(hits, as_json, _HIT_COLUMNS)
+    """List the documents that are most typical of AXIS: a topic's number, or a class."""
+    hits = ask(
+        open_space(store, space, "plsa" if axis.isdigit() else "ciss"), "typical_documents", axis, n
+    )
+    print_frame(hits, as_json, HIT_COLUMNS)
 
 
 @click.command()
@@ -114,7 +95,7 @@ def transform(
     store: Path, texts: tuple[str, ...], space: str | None, as_json: bool, **scaling: Any
 ) -> None:
     """Print the vector of each TEXT, or of each line of standard input."""
-    vectors = _ask(_open_space(store, space), "transform", texts or sys.stdin, **scaling)
+    vectors = ask(open_space(store, space), "transform", texts or sys.stdin, **scaling)
     if as_json:
         print_json(vectors.tolist())
     else:

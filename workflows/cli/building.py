@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -11,10 +11,7 @@ import semspace as ss
 from semspace.workflows.cli import options
 from semspace.workflows.cli.output import print_frame
 
-if TYPE_CHECKING:
-    from semspace.workflows.corpus import Corpus
-
-_KIND = click.Choice(["lsa", "plsa"], case_sensitive=False)
+_KIND = click.Choice(["lsa", "plsa", "ciss"], case_sensitive=False)
 _MATRIX_OPTIONS = ("min_df", "max_df", "max_terms", "where", "partitions")
 
 
@@ -27,7 +24,7 @@ _MATRIX_OPTIONS = ("min_df", "max_df", "max_terms", "where", "partitions")
 def build(store: Path, kinds: tuple[str, ...], **settings: Any) -> None:
     """Ingest files or folders into STORE, then fit spaces."""
     fits = _prepare_fits(list(dict.fromkeys(kinds)), settings)
-    corpus = _ingest(store, **settings)
+    corpus = ss.ingest(store, **settings)
     for arguments in fits:
         corpus.fit(**arguments)
 
@@ -42,7 +39,7 @@ def ingest(store: Path, **settings: Any) -> None:
     Reads Parquet, JSONL, CSV, TSV and text files. On an existing store, it adds new documents and
     updates changed ones.
     """
-    _ingest(store, **settings)
+    ss.ingest(store, **settings)
 
 
 @click.command()
@@ -95,16 +92,6 @@ def demo(store: Path | None) -> None:
         click.echo("\nTo keep the store and ask it yourself, run: semspace demo demo.zarr")
 
 
-def _ingest(store: Path, inputs: tuple[str, ...], no_id: bool, **settings: Any) -> "Corpus":
-    if no_id and settings["id"]:
-        raise click.UsageError("Pass either --id or --no-id.")
-    if settings["delimiter"] == r"\t":
-        settings["delimiter"] = "\t"
-    if no_id:
-        settings["id"] = False
-    return ss.ingest(store, inputs, **settings)
-
-
 def _prepare_fits(kinds: Sequence[str], settings: dict[str, Any]) -> list[dict[str, Any]]:
     """The arguments of each fit, taken out of `settings`. They are checked before any work."""
     from semspace.pipeline.kinds import KINDS
@@ -114,7 +101,10 @@ def _prepare_fits(kinds: Sequence[str], settings: dict[str, Any]) -> list[dict[s
     if name and len(kinds) > 1:
         raise click.UsageError("--name names one space. Fit the others with `semspace fit`.")
     matrix = options.given(**{option: settings.pop(option) for option in _MATRIX_OPTIONS})
-    matrix["normalise"] = not settings.pop("no_normalise")
+    if settings.pop("no_normalise"):
+        matrix["normalise"] = False
+    on = settings.pop("on")
+    options.refuse_unused(options.given(on=on), [["on"] * ("ciss" in kinds)], " or ".join(kinds))
     models = [KINDS[kind].model_class()() for kind in kinds]
     parameters = options.given(**{option: settings.pop(option) for option in options.OF_MODELS})
     options.refuse_unused(parameters, [model.get_params() for model in models], " or ".join(kinds))
@@ -128,6 +118,10 @@ def _prepare_fits(kinds: Sequence[str], settings: dict[str, Any]) -> list[dict[s
             "weighting": usual if keeps_counts else weighting or usual
         }
         MatrixOptions(**chosen)
+        if on and kind == "ciss":  # in a build, the options on terms are for the space named
+            given = matrix | options.given(weighting=weighting)
+            chosen = given if len(kinds) == 1 else options.given(where=matrix.get("where"))
+            chosen["on"] = on
         fits.append({"model": model, "name": name} | chosen)
     return fits
 

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import functools
+import json
 from collections.abc import Callable, Container, Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,14 @@ def _document_limit(text: str) -> float:
     return int(text) if text.isdigit() else float(text)
 
 
+def _cost(text: str) -> float | str:
+    return text if text == "auto" else float(text)
+
+
+def _class_weights(text: str) -> Any:
+    return text if text == "balanced" else json.loads(text)
+
+
 def _conditions(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> Any:
     where: dict[str, list[str]] = {}
     for condition in given:
@@ -31,27 +40,53 @@ def _conditions(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -
 
 store = click.argument("store", type=click.Path(path_type=Path))
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-space = click.option(
-    "--space", metavar="NAME", help="The space to ask. [default: lsa, or the first]"
-)
+space = click.option("--space", metavar="NAME", help="The space to ask. [default: one that suits]")
 count = click.option("-n", type=click.IntRange(1), default=10, show_default=True, help="How many.")
 exponent = click.option("--exponent", type=float, help="LSA: scale each axis by σ to this power.")
 
-ingesting = _stacked(
-    click.argument("inputs", nargs=-1, required=True, metavar="INPUT..."),
+where = click.option(
+    "--where",
+    multiple=True,
+    callback=_conditions,
+    metavar="COL=VALUE",
+    help="These documents only.",
+)
+
+_reading = _stacked(
     click.option("--text", metavar="COL", help="The column of text. [default: the obvious one]"),
     click.option("--id", metavar="COL", help="The column of ids. [default: id, if there is one]"),
-    click.option("--no-id", is_flag=True, help="Make ids from the text."),
+    click.option("--no-id", is_flag=True, help="Have ids made."),
     click.option("--labels", metavar="COL", help="The column of labels."),
     click.option("--tokens", metavar="COL", help="A column of ready tokens to count instead."),
-    click.option("--language", default="auto", metavar="L", help="auto, none, english, de, ..."),
-    click.option("--stem", is_flag=True, default=None, help="Reduce words to Snowball stems."),
-    click.option("--ngrams", type=int, metavar="N", help="Add word n-grams up to this length."),
-    click.option("--keep-text", is_flag=True, default=None, help="Store the whole text."),
     click.option("--encoding", metavar="NAME", help="Of text, CSV and JSONL. [default: detected]"),
     click.option("--delimiter", metavar="C", help="Of CSV cells. [default: detected]"),
     click.option("--quote", metavar="C", help="Of CSV cells, or none. [default: detected]"),
     click.option("--header/--no-header", default=None, help="Of CSV. [default: detected]"),
+)
+
+
+def reading(command: Command) -> Command:
+    """Add the options for reading inputs, and pass them on as the Python API names them."""
+
+    @_reading
+    @functools.wraps(command)
+    def within(no_id: bool, id: str | None, delimiter: str | None, **rest: Any) -> None:
+        if no_id and id:
+            raise click.UsageError("Pass either --id or --no-id.")
+        command(
+            id=False if no_id else id, delimiter="\t" if delimiter == r"\t" else delimiter, **rest
+        )
+
+    return within
+
+
+ingesting = _stacked(
+    click.argument("inputs", nargs=-1, required=True, metavar="INPUT..."),
+    reading,
+    click.option("--language", default="auto", metavar="L", help="auto, none, english, de, ..."),
+    click.option("--stem", is_flag=True, default=None, help="Reduce words to Snowball stems."),
+    click.option("--ngrams", type=int, metavar="N", help="Add word n-grams up to this length."),
+    click.option("--keep-text", is_flag=True, default=None, help="Store the whole text."),
     click.option("--shard-size", type=int, metavar="N", help="The most documents in a shard."),
 )
 
@@ -68,6 +103,10 @@ OF_MODELS: dict[str, tuple[str, Any, str]] = {
     "beta": ("--beta", float, "PLSA: the power of tempered EM. [default: chosen]"),
     "held_out": ("--held-out", float, "PLSA: the share to check the fit on. [default: 0.1]"),
     "n_starts": ("--starts", int, "PLSA: keep the best of this many. [default: 1]"),
+    "C": ("-C", _cost, "CISS: the cost of an error, or auto. [default: 1]"),
+    "loss": ("--loss", click.Choice(["squared_hinge", "hinge"]), "CISS. [default: squared_hinge]"),
+    "class_weight": ("--class-weight", _class_weights, "CISS: balanced, or JSON by class."),
+    "n_folds": ("--folds", int, "CISS: of cross-validation, or 0. [default: 3]"),
 }
 
 fitting = _stacked(
@@ -93,9 +132,16 @@ fitting = _stacked(
         metavar="COL=VALUE",
         help="Learn from these documents only. All are placed.",
     ),
+    click.option("--on", metavar="NAME", help="CISS: learn in this space, in place of the terms."),
     click.option("--partitions", type=int, metavar="N", help="Tasks in a pass. [default: by size]"),
     *(
-        click.option(flag, name, type=type_, help=help_)
+        click.option(
+            flag,
+            name,
+            type=type_,
+            help=help_,
+            metavar=None if isinstance(type_, click.Choice) else "VALUE",
+        )
         for name, (flag, type_, help_) in OF_MODELS.items()
     ),
 )

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from semspace.workflows.terminal import printable
@@ -22,6 +23,19 @@ def print_frame(frame: "pd.DataFrame", as_json: bool, columns: list[str] | None 
         print(frame.to_json(orient="records", date_format="iso", indent=2, default_handler=str))
     elif len(frame):
         print_table(frame[columns or frame.columns].to_dict("list"))
+
+
+def print_frames(frames: Iterable["pd.DataFrame"], as_json: bool) -> None:
+    """As they come: one JSON array, or a line of tab-separated cells for each row."""
+    for number, frame in enumerate(frames):
+        if as_json:
+            print("," if number else "[", frame.to_json(orient="records")[1:-1], sep="")
+        else:
+            rows = frame.itertuples(index=False)
+            for row in rows if number else (frame.columns, *rows):
+                print("\t".join(map(_cell, row)))
+    if as_json:
+        print("]")
 
 
 def print_table(columns: dict[str, list[Any]], show_header: bool = True) -> None:
@@ -46,4 +60,4 @@ def print_table(columns: dict[str, list[Any]], show_header: bool = True) -> None
 def _cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.4f}"
-    return printable(", ".join(map(str, value)) if isinstance(value, list) else value)
+    return ", ".join(map(_cell, value)) if isinstance(value, list) else printable(value)

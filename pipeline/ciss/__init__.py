@@ -1,0 +1,1 @@
+"""Classifier-induced semantic spaces."""

@@ -1,0 +1,109 @@
+"""Commands for a classifier-induced space."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from semspace.workflows.cli import options
+from semspace.workflows.cli.output import print_frame, print_frames, print_json, print_table
+from semspace.workflows.cli.spaces import HIT_COLUMNS, ask, open_space
+
+
+@click.command()
+@options.store
+@click.argument("inputs", nargs=-1, metavar="[INPUT... | TEXT...]")
+@click.option("--probabilities", is_flag=True, help="Give probabilities, not decision values.")
+@options.space
+@options.reading
+@options.as_json
+@options.computing
+def classify(
+    store: Path, inputs: tuple[str, ...], space: str | None, as_json: bool, **settings: Any
+) -> None:
+    """Label the documents of files or folders, each TEXT, or each line of standard input."""
+    import pyarrow as pa
+
+    from semspace.storage.tables import column_from_values
+
+    asked, documents = open_space(store, space, "ciss"), inputs
+    if not any(map(_names_files, inputs)):
+        documents = pa.table({"text": column_from_values(inputs or list(sys.stdin))})
+    print_frames(ask(asked, "classify_batches", documents, **settings), as_json)
+
+
+@click.command()
+@options.store
+@click.argument("inputs", nargs=-1, metavar="[INPUT]...")
+@options.where
+@options.space
+@options.reading
+@options.as_json
+@options.computing
+def evaluate(
+    store: Path, inputs: tuple[str, ...], space: str | None, as_json: bool, **settings: Any
+) -> None:
+    """Score a classifier on labelled files, or on the documents in STORE."""
+    result = ask(open_space(store, space, "ciss"), "evaluate", inputs or None, **settings)
+    if as_json:
+        classes = result.classes.astype(object).where(result.classes.notna(), None)
+        print_json(result.overall | {"classes": classes.to_dict("records")})
+    else:
+        print_table({name: [value] for name, value in result.overall.items()})
+        print()
+        print_frame(result.classes, False)
+
+
+@click.command()
+@options.store
+@click.argument("text", nargs=-1, required=True, metavar="TEXT")
+@click.option("--label", help="The class to explain. [default: the predicted one]")
+@options.count
+@options.space
+@options.as_json
+def explain(
+    store: Path, text: tuple[str, ...], label: str | None, n: int, space: str | None, as_json: bool
+) -> None:
+    """Show the words that move TEXT towards a class, or away from it."""
+    print_frame(ask(open_space(store, space, "ciss"), "explain", " ".join(text), label, n), as_json)
+
+
+@click.command()
+@options.store
+@click.argument("classes", nargs=2, metavar="CLASS CLASS")
+@options.count
+@options.space
+@options.as_json
+@options.computing
+def between(
+    store: Path, classes: tuple[str, str], n: int, space: str | None, as_json: bool
+) -> None:
+    """List the documents that belong most to both of two classes."""
+    hits = ask(open_space(store, space, "ciss"), "documents_between", *classes, n)
+    print_frame(hits, as_json, HIT_COLUMNS)
+
+
+@click.command()
+@options.store
+@options.count
+@options.space
+@options.as_json
+@options.computing
+def doubtful(store: Path, n: int, space: str | None, as_json: bool) -> None:
+    """List the documents whose labels look wrong."""
+    hits = ask(open_space(store, space, "ciss"), "doubtful_labels", n)
+    print_frame(hits, as_json, ["score", "id", "labels", "suggested", "preview"])
+
+
+def _names_files(argument: str) -> bool:
+    """A mistyped path must get an error, and not a label."""
+    from semspace.storage.inputs.files import KNOWN_SUFFIXES
+
+    is_one_word = len(argument.split()) == 1
+    looks_so = "/" in argument and is_one_word
+    return os.path.lexists(argument) or looks_so or argument.lower().endswith(KNOWN_SUFFIXES)
+
+
+COMMANDS = [classify, evaluate, explain, between, doubtful]

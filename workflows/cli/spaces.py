@@ -1,0 +1,33 @@
+"""Picking the space that a command asks, and asking it."""
+
+import inspect
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import semspace as ss
+from semspace.workflows.cli import options
+
+if TYPE_CHECKING:
+    from semspace.pipeline.space import Space
+
+HIT_COLUMNS = ["score", "id", "preview"]
+
+
+def open_space(store: Path, name: str | None, kind: str = "lsa") -> "Space":
+    spaces = ss.open(store).spaces
+    return spaces[name] if name else spaces.default(kind)
+
+
+def ask(space: "Space", question: str, *args: Any, **of_some_kinds: Any) -> Any:
+    """Call a method of a space with the options that the user set, if its kind has them."""
+    if not hasattr(space, question):
+        raise click.UsageError(
+            f"The space {space.name!r} cannot answer that. Name one with --space."
+        )
+    method, given = getattr(space, question), options.given(**of_some_kinds)
+    parameters = inspect.signature(method).parameters
+    if "reading" not in parameters:  # which stands for all the options on inputs
+        options.refuse_unused(given, [parameters], space.kind)
+    return method(*args, **given)
