@@ -15,10 +15,11 @@ from semspace.pipeline.statistics import term_statistics
 from semspace.pipeline.vocabulary import MatrixOptions, Selection, Vocabulary
 from semspace.storage.errors import InputError
 from semspace.storage.manifest import Stored
-from semspace.storage.objects import Reader
+from semspace.storage.objects import Reader, checksum
 from semspace.storage.rows import Rows
 from semspace.storage.shards import Shard
 from semspace.storage.store import Store
+from semspace.storage.tables import contiguous, string_buffers
 
 if TYPE_CHECKING:
     import dask.array
@@ -76,9 +77,19 @@ class CorpusMatrix(ShardedMatrix):
         return cls(blocks, len(vocabulary), load, resources, options.partitions)
 
     @property
+    def vocabulary(self) -> Vocabulary:
+        return self.load.vocabulary
+
+    @property
+    def columns_digest(self) -> str:
+        content, bounds = string_buffers(contiguous(self.vocabulary.table["term"]))
+        terms = checksum(content[bounds[0] : bounds[-1]]) + checksum(bounds - bounds[0])
+        return checksum(f"{terms} {self.vocabulary.weighting}".encode())
+
+    @property
     def terms(self) -> list[str]:
         """The term of each column. A stem is shown as its commonest form."""
-        terms: list[str] = self.load.vocabulary.forms.to_pylist()
+        terms: list[str] = self.vocabulary.forms.to_pylist()
         return terms
 
     def to_scipy(self) -> "scipy.sparse.csr_matrix":

@@ -26,6 +26,9 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, AB
         """Raise an InputError for a parameter that cannot be used."""
 
     def _sharded(self, X: Any, reset: bool) -> ShardedMatrix:
+        digest = X.columns_digest if isinstance(X, ShardedMatrix) else None
+        if reset:
+            self.columns_digest_: str | None = digest
         if not isinstance(X, ShardedMatrix):
             X = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=np.float32)
             if self.__sklearn_tags__().input_tags.positive_only:
@@ -33,8 +36,11 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, AB
             return ShardedMatrix.from_scipy(_checked_csr(X))
         if reset:
             self.n_features_in_ = X.n_columns
-        elif X.n_columns != self.n_features_in_:
-            raise InputError(f"X has {X.n_columns} terms, and the model {self.n_features_in_}.")
+        elif X.n_columns != self.n_features_in_ or self.columns_digest_ not in (None, digest):
+            raise InputError(
+                "X has other terms or another weighting than the model was fitted on. Make it with "
+                "corpus.matrix(like=...), naming the space or the matrix of the fit."
+            )
         return X
 
     def _seed(self) -> int:

@@ -46,7 +46,7 @@ def fit_space(root: Path, model: "Model", name: str, options: MatrixOptions) -> 
                 fitted = clone(model).fit(dataclasses.replace(rows, checkpoints=checkpoints))
                 earlier = store.manifest.spaces.get(name)
                 if earlier and earlier.kind == kind:
-                    open_space(store, name).align(fitted, matrix.load.vocabulary)
+                    open_space(store, name).align(fitted, matrix.vocabulary)
                 entry = _write_model(kind, fitted, matrix, options, writer)
                 if base:  # it is frozen here, so that a later refit of it changes nothing
                     entry = replace(entry, base=replace(base.entry, vectors={}))
@@ -120,7 +120,7 @@ def _write_model(
         n_axes=len(model.components_),
         parameters=_as_json(parameters),
         matrix=_as_json(vars(options)),
-        terms=writer.write_table("model/terms", matrix.load.vocabulary.table),
+        terms=writer.write_table("model/terms", matrix.vocabulary.table),
         arrays={
             name: writer.write_array(f"model/{name}", array.T) for name, array in arrays.items()
         },

@@ -1,6 +1,7 @@
 """The sharded matrix: a shape, and map and reduce over blocks of rows."""
 
 import itertools
+import logging
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -16,6 +17,8 @@ from semspace.storage.rows import Array, Rows
 
 if TYPE_CHECKING:
     import scipy.sparse
+
+log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 Tag = TypeVar("Tag")
@@ -65,6 +68,11 @@ class ShardedMatrix:
         return sum(block.n_rows for block in self.blocks), self.n_columns
 
     @property
+    def columns_digest(self) -> str | None:
+        """Tells matrices of one width apart, if their columns have names."""
+        return None
+
+    @property
     def nnz(self) -> int:
         return sum(block.nnz for block in self.blocks)
 
@@ -110,9 +118,13 @@ class ShardedMatrix:
         task = partial(_on_tagged, step, self.load, self.resources.cache_bytes)
         return graphs.map_reduce(task, [tagged[run] for run in runs], merge, self.resources)
 
-    def remembered(self, step: Callable[[Iterator[Rows]], Array], key: str) -> Array:
+    def remembered(
+        self, step: Callable[[Iterator[Rows]], Array], key: str, is_first: bool = False
+    ) -> Array:
         """The sum of `step` over the partitions, or its checkpoint from an earlier run."""
         if saved := self.checkpoints.load(key):
+            if is_first:
+                log.info("Resuming from the checkpoints of an earlier run")
             return saved.array
         total: Array = self.reduce(step, add_arrays)
         self.checkpoints.save(key, total)

@@ -128,7 +128,7 @@ class Space(ABC):
         return self._lazy(live_vectors, self._documents.blocks, n_rows)
 
     def transform(self, texts: Iterable[Text]) -> Array:
-        """The vector of each text. A text without known terms is at the origin."""
+        """The vector of each text."""
         fold_in = self.fold_in()
         vectors = [fold_in(self._weigh(batch)[0]) for batch in _batches(texts)]
         return np.concatenate([np.empty((0, self.entry.n_axes), np.float32), *vectors])
@@ -189,8 +189,9 @@ class Space(ABC):
 
     def _matrix_of(self, texts: Iterable[Text]) -> Any:
         """The texts' weighted rows, for the model."""
-        nothing = self._weigh([])[0]
-        return stacked([nothing, *(self._weigh(batch)[0] for batch in _batches(texts))]).to_scipy()
+        if not (batches := [self._weigh(batch)[0] for batch in _batches(texts)]):
+            raise InputError("No text was given. Pass at least one.")
+        return stacked(batches).to_scipy()
 
     def _texts_of(self, documents: pa.Table) -> list[Text]:
         texts: list[Text] = self._analyser.column_of(documents).to_pylist()

@@ -1,6 +1,5 @@
 """What a fit keeps between its passes: state too large for memory, and what a rerun needs."""
 
-import json
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -36,20 +35,20 @@ class Checkpoints:
         """Replace what `key` holds, whole or not at all. The checksum stands in for a sync."""
         if self.folder:
             array, draft = np.ascontiguousarray(array), self.folder / uuid.uuid4().hex
-            facts = msgspec.to_builtins(facts)
+            header = msgspec.json.encode([array.dtype.str, array.shape, facts])
             with draft.open("wb") as file:
-                np.save(file, array)
-                file.write(json.dumps([facts, _seal(array, facts)]).encode())
+                file.writelines([_seal(header, array), b"\n", header, b"\n", array.data])
             draft.replace(self.folder / key)
 
     def load(self, key: str) -> Saved | None:
         """What was saved, unless it is absent or damaged."""
         if self.folder:
-            with suppress(OSError, ValueError, EOFError), (self.folder / key).open("rb") as file:
-                array = np.lib.format.read_array(file)
-                facts, seal = json.load(file)
-                if seal == _seal(array, facts):
-                    return Saved(array, facts)
+            with suppress(FileNotFoundError), (self.folder / key).open("rb") as file:
+                seal, header = file.readline()[:-1], file.readline()[:-1]
+                content = np.fromfile(file, np.uint8)
+                if seal == _seal(header, content):
+                    dtype, shape, facts = msgspec.json.decode(header)
+                    return Saved(content.view(dtype).reshape(shape), facts)
         return None
 
     def put(self, key: str, array: Array) -> Handle:
@@ -78,5 +77,5 @@ def checkpoints_of(root: Path, name: str, plan: bytes) -> Iterator[Checkpoints]:
     shutil.rmtree(folder, ignore_errors=True)
 
 
-def _seal(array: Array, facts: Any) -> str:
-    return checksum(json.dumps([checksum(array), array.dtype.str, array.shape, facts]).encode())
+def _seal(header: bytes, content: Array) -> bytes:
+    return (checksum(header) + checksum(content)).encode()

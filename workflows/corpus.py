@@ -149,11 +149,15 @@ class Corpus:
         where: Where | None = None,
         normalise: bool = True,
         partitions: int | None = None,
+        like: Space | CorpusMatrix | None = None,
     ) -> CorpusMatrix:
-        """A lazy, weighted matrix. Its terms and weights come from the rows that match `where`."""
+        """A lazy, weighted matrix of the rows that match `where`.
+
+        Its terms and weights come from those rows, or else are those of `like`.
+        """
         options = MatrixOptions(weighting, min_df, max_df, max_terms, where, normalise, partitions)
         with reporting():
-            return CorpusMatrix.of(self._store, options)
+            return CorpusMatrix.of(self._store, options, like.vocabulary if like else None)
 
     def fit(
         self, model: "Model", *, name: str | None = None, on: str | None = None, **options: Any

@@ -17,6 +17,7 @@ _CENTRES = (np.arange(N_BINS) + 0.5) * (2 * _REACH / N_BINS) - _REACH
 _USUAL_SIGMOID = np.array([4.0, 0.0])
 _PRIOR_WEIGHT = 0.01
 _NEWTON_STEPS = 60
+_BALANCED_RATIO = 2  # among classes this alike in size, thresholds would only add noise
 _PRIOR_F1, _PRIOR_DOCUMENTS = 0.5, 3
 
 
@@ -60,22 +61,24 @@ def best_f1(histograms: Array) -> Array:
     return scores
 
 
-def calibrate(histograms: Array) -> tuple[Array, Array]:
+def calibrate(histograms: Array, is_multilabel: bool) -> Rule:
     """Each class's threshold, and its sigmoid (Platt 1999).
 
     F1 is highest where the probability is half of that F1 (Lipton et al. 2014). Going through the
     sigmoid is steadier than reading the best cut off a rare class's few scores.
     """
     pooled = _fit_sigmoids(histograms.sum(axis=0, keepdims=True), _USUAL_SIGMOID)[0]
-    sigmoids = _fit_sigmoids(histograms, pooled)
     sizes = histograms[:, 1].sum(axis=1)
+    if not is_multilabel and sizes.max() <= _BALANCED_RATIO * sizes.min():
+        return Rule(np.zeros(len(sizes)), np.tile(pooled, (len(sizes), 1)), is_multilabel)
+    sigmoids = _fit_sigmoids(histograms, pooled)
     f1 = (best_f1(histograms) * sizes + _PRIOR_F1 * _PRIOR_DOCUMENTS) / (sizes + _PRIOR_DOCUMENTS)
     slopes, offsets = sigmoids.T
     cuts = (np.log(f1 / (2 - f1)) - offsets) / np.where(slopes > 0, slopes, np.inf)
     # A class that was not learnt at all may slope the wrong way. It keeps its base rate.
     base_rates = np.log((sizes + 0.5) / (histograms[:, 0].sum(axis=1) + 0.5))
     sigmoids[slopes <= 0] = np.outer(base_rates[slopes <= 0], [0, 1])
-    return np.clip(cuts, -1, 1), sigmoids
+    return Rule(np.clip(cuts, -1, 1), sigmoids, is_multilabel)
 
 
 def _fit_sigmoids(histograms: Array, prior: Array) -> Array:

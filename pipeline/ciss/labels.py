@@ -133,8 +133,9 @@ def _encode(y: Any) -> tuple[Array, Any, bool, bool]:
         binarizer = MultiLabelBinarizer(sparse_output=True)
         indicator = binarizer.fit_transform(y)
         return binarizer.classes_, indicator, bool(np.diff(indicator.indptr).max() > 1), False
+    y = y if scipy.sparse.issparse(y) else np.asarray(y)
     if is_multilabel(y):
-        indicator = scipy.sparse.csr_array(y if scipy.sparse.issparse(y) else np.asarray(y)) != 0
+        indicator = scipy.sparse.csr_array(y) != 0
         return np.arange(indicator.shape[1]), indicator, True, True
     assert_all_finite(y := column_or_1d(y, warn=True), input_name="y")
     check_classification_targets(y)
@@ -143,7 +144,7 @@ def _encode(y: Any) -> tuple[Array, Any, bool, bool]:
 
 
 def _holds_lists_of_names(y: Any) -> bool:
-    return (isinstance(y, list | tuple) or np.ndim(y) == 1) and all(
+    return (isinstance(y, list | tuple) or getattr(y, "ndim", None) == 1) and all(
         isinstance(row, list | tuple | set | np.ndarray) and all(isinstance(n, str) for n in row)
-        for row in (y if isinstance(y, Iterable) else np.asarray(y))
+        for row in y
     )

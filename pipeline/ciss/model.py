@@ -27,7 +27,6 @@ from semspace.storage.rows import Array
 from semspace.storage.shards import Shard
 
 _RARE_CLASS = 3  # documents
-_BALANCED_RATIO = 2  # among classes this alike in size, thresholds would only add noise
 
 
 class CISS(ClassifierMixin, Model):  # type: ignore[misc]
@@ -104,10 +103,8 @@ class CISS(ClassifierMixin, Model):  # type: ignore[misc]
         self.thresholds_, self.sigmoids_ = np.zeros(len(labels.sizes)), np.empty((0, 2))
         self.f1_ = np.full(len(labels.sizes), np.nan)
         if self.n_folds:
-            thresholds, self.sigmoids_ = calibrate(trained.histograms)
+            self.thresholds_, self.sigmoids_, _ = calibrate(trained.histograms, self.multilabel_)
             self.f1_ = best_f1(trained.histograms)
-            if self.multilabel_ or labels.sizes.max() > _BALANCED_RATIO * labels.sizes.min():
-                self.thresholds_ = thresholds
         self._warn()
         return self
 

@@ -35,7 +35,9 @@ def gram_product(matrix: ShardedMatrix, block: Array) -> Array:
 
 
 def squared_column_norms(matrix: ShardedMatrix) -> Array:
-    return matrix.remembered(partial(_partition_squares, matrix.n_columns), "squares")
+    return matrix.remembered(
+        partial(_partition_squares, matrix.n_columns), "squares", is_first=True
+    )
 
 
 def _partition_product(panels: Array, blocks: Iterator[Rows]) -> Array:

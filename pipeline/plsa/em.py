@@ -38,6 +38,7 @@ class EM:
         self._matrix, self._unit = matrix, 1 / n_tokens
         self.counts = counts
         self.sums: Array = counts[:, :n_topics].sum(axis=0, dtype=float)
+        self.tokens_by_topic = np.zeros(n_topics)  # in the last pass; the counts favour its end
 
     def topics(self, beta: float) -> Topics:
         return Topics.of(self.counts, self.sums, beta)
@@ -53,6 +54,7 @@ class EM:
     ) -> float:
         """Update the topics after each of `n_steps` slices. Nothing is kept about a document."""
         tokens = log_likelihood = 0.0
+        self.tokens_by_topic[:] = 0
         for step in deal(slices, n_steps, rng):
             topics = self.topics(beta)
             expect = partial(_expect_afresh, topics, self._unit)
@@ -77,6 +79,7 @@ class EM:
             for number in slices_of(self._matrix)
         }
         expected = self._matrix.reduce_tagged(expect, tags, _merge)
+        self.tokens_by_topic[:] = 0
         self._update(topics, expected, 1.0, np.zeros(len(self.counts), np.float32))
         return expected.log_likelihood / expected.tokens, expected.mixtures
 
@@ -87,6 +90,8 @@ class EM:
         sums = np.zeros(self.counts.shape[1])
         kept = np.float32(1 - step_size)
         _blend(self.counts, kept, topics.table, ratios, np.float32(gain), added, sums)
+        gained = sums[: topics.n_topics] - kept * self.sums
+        self.tokens_by_topic += np.maximum(gained - added.sum(dtype=float), 0) / gain
         self.sums = sums[: topics.n_topics]
 
 

@@ -26,6 +26,8 @@ from semspace.storage.rows import Array, Rows
 if TYPE_CHECKING:
     import pandas as pd
 
+_LEAST_SHARE = 1e-9
+
 
 class PLSA(Model):
     """Probabilistic latent semantic analysis: p(w|d) = Σ_z p(w|z) p(z|d), fitted to counts by EM.
@@ -34,7 +36,7 @@ class PLSA(Model):
     ----------
     n_components : the number of topics, K.
     schedule : "stepwise" updates the topics several times in a pass. "batch" is textbook EM.
-    beta : the power of tempered EM. None lowers it from 1 while held-out documents gain.
+    beta : the power of tempered EM. None chooses it on the held-out documents.
     held_out : the largest share of the documents that stepwise EM is checked on.
     n_starts : how many starts to make. The one with the lowest perplexity is kept.
     tol : passes go on while they lower the perplexity by this share. 0 makes all `max_passes`.
@@ -47,7 +49,7 @@ class PLSA(Model):
     shares_ : p(z), each topic's share of the corpus's tokens.
     coherence_ : each topic's NPMI on the training documents.
     beta_ : the power that the fit ended with, which fold-in uses too.
-    perplexity_ : of the held-out documents by completion, or None if there were none.
+    perplexity_ : of the held-out documents before they were learnt from, or None without any.
     history_ : a dict for each pass.
     n_passes_ : how many there were.
     mixed_axes_ : after a refit in a store, the topics that resemble no earlier one.
@@ -93,10 +95,11 @@ class PLSA(Model):
         )
         trained = train(matrix, settings, None if topics is None else self._as_start(topics))
         sums = trained.counts.sum(axis=0, dtype=float)
-        order = np.argsort(-sums, kind="stable")
+        shares = np.maximum(trained.schedule.shares, _LEAST_SHARE)
+        order = np.argsort(-shares, kind="stable")
         self.components_ = trained.counts.take(order, axis=1).T
         self.components_ /= sums[order, None].astype(np.float32)
-        self.shares_ = sums[order] / sums.sum()
+        self.shares_ = shares[order]
         self.beta_ = trained.schedule.beta
         self.perplexity_ = trained.held_out_perplexity
         self.history_ = trained.history
@@ -135,6 +138,11 @@ class PLSA(Model):
         rows = []
         for size in sizes:
             model = clone(self).set_params(n_components=size).fit(X)
+            if model.perplexity_ is None:
+                raise InputError(
+                    "Comparing needs held-out documents, and so the stepwise schedule, a held_out "
+                    "above 0, and at least 20 documents that share terms."
+                )
             coherence = model.coherence_.mean()
             rows.append((size, model.perplexity_, coherence, model.beta_, model.n_passes_))
         return pd.DataFrame(rows, columns=["k", "perplexity", "coherence", "beta", "passes"])

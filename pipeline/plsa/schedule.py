@@ -23,6 +23,7 @@ class Schedule(Struct):
     tolerance: float
     passes: int = 0
     is_done: bool = False
+    shares: list[float] = []  # p(z) in the last pass
     training: float | None = None  # these two are of the last pass, if it had the same β
     held_out: float | None = None
     score: float | None = None  # the perplexity that the start would end with now

@@ -15,14 +15,22 @@ _KMEANS_WORK = 150_000_000  # points × axes × clusters, over all tries
 _CLUSTER_SHARE = 0.5  # of a topic's start; the rest is the corpus at large
 
 
+def clustering_bytes(n_documents: int, n_terms: int, n_topics: int) -> int:
+    """The SVD and k-means hold about five dense arrays with a column for each topic."""
+    return 5 * 4 * (n_topics + 10) * (n_documents + min(n_terms, _CLUSTERED_TERMS))
+
+
 def first_topics(
     term_shares: Array, sample: Rows, n_topics: int, rng: np.random.Generator
 ) -> Array:
     """A padded table of the corpus's distribution with noise, and of the sample's clusters."""
+    seed = int(rng.integers(2**31))
+    clusters = (
+        _cluster_distributions(sample.to_scipy(), n_topics, seed) if sample.data.any() else None
+    )
     topics = rng.random((len(term_shares), n_topics), np.float32)
     topics *= (2 * (1 - _CLUSTER_SHARE) * term_shares).astype(np.float32)[:, None]
-    if sample.data.any():
-        clusters = _cluster_distributions(sample.to_scipy(), n_topics, int(rng.integers(2**31)))
+    if clusters is not None:
         topics[clusters.col, clusters.row] += _CLUSTER_SHARE * clusters.data
     topics /= n_topics
     return padded(topics)

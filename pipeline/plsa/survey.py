@@ -13,7 +13,7 @@ from semspace.storage.rows import Array, Rows, stacked
 
 SURVEY_BYTES = 30_000_000
 
-_LEAST_DOCUMENTS_TO_HOLD_OUT = 50
+_LEAST_DOCUMENTS_TO_HOLD_OUT = 20
 _HELD_OUT_LIMITS = (2_000, 1_000_000)  # documents, non-zeros
 _SAMPLE_LIMITS = (15_000, 1_500_000)
 
@@ -28,6 +28,10 @@ def held_out_share(matrix: ShardedMatrix, at_most: float) -> float:
     if matrix.shape[0] < _LEAST_DOCUMENTS_TO_HOLD_OUT:
         return 0.0
     return min(at_most, _share_within(matrix, *_HELD_OUT_LIMITS))
+
+
+def sample_size(matrix: ShardedMatrix) -> int:
+    return int(matrix.shape[0] * min(_share_within(matrix, *_SAMPLE_LIMITS), 1))
 
 
 def survey(matrix: ShardedMatrix, held_out: float) -> Survey:

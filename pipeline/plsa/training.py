@@ -17,8 +17,8 @@ from semspace.pipeline.plsa import quality
 from semspace.pipeline.plsa.em import EM
 from semspace.pipeline.plsa.inference import padded, padded_width
 from semspace.pipeline.plsa.schedule import Schedule
-from semspace.pipeline.plsa.start import first_topics
-from semspace.pipeline.plsa.survey import SURVEY_BYTES, held_out_share, survey
+from semspace.pipeline.plsa.start import clustering_bytes, first_topics
+from semspace.pipeline.plsa.survey import SURVEY_BYTES, held_out_share, sample_size, survey
 from semspace.pipeline.slices import slices_of
 from semspace.storage.rows import Array
 
@@ -199,7 +199,7 @@ class _Training:
 
     def _held_out_perplexity(self) -> float:
         em, beta = self.em, self.progress.schedule.beta
-        shares = em.sums / em.sums.sum()
+        shares = em.tokens_by_topic / em.tokens_by_topic.sum()
         return quality.perplexity(
             quality.completion(em.topics(beta), em.counts, em.sums, shares, self.halves)
         )
@@ -207,6 +207,7 @@ class _Training:
     def _record(self, mean_log: float, held_out: float | None) -> None:
         progress, schedule = self.progress, self.progress.schedule
         number = schedule.passes + 1
+        schedule.shares = (self.em.tokens_by_topic / self.em.tokens_by_topic.sum()).tolist()
         progress.history.append(
             {
                 "start": progress.start,
@@ -219,7 +220,9 @@ class _Training:
             }
         )
         done = (progress.start + number / (number + 4)) / self.settings.n_starts
-        self.report(done, f"pass {number}, perplexity {held_out or math.exp(-mean_log):,.0f}")
+        self.report(
+            done, f"pass {number}" + (f", held-out perplexity {held_out:,.0f}" if held_out else "")
+        )
 
     def _with_memory(self, matrix: ShardedMatrix) -> ShardedMatrix:
         settings, (n_documents, n_terms) = self.settings, matrix.shape
@@ -227,7 +230,8 @@ class _Training:
         n_tasks = matrix.n_tasks(1 / self.n_steps)
         n_results, task_bytes = (2, 0) if n_tasks <= 2 else (n_waiting(n_tasks), table_bytes)
         is_tempered = self.may_temper or settings.beta not in (None, 1)
-        model_bytes = (1 + is_tempered + n_results) * table_bytes + SURVEY_BYTES
+        start_bytes = clustering_bytes(sample_size(matrix), n_terms, settings.n_topics)
+        model_bytes = SURVEY_BYTES + max((1 + is_tempered + n_results) * table_bytes, start_bytes)
         if settings.is_batch:
             task_bytes += 4 * settings.n_topics * max(block.n_rows for block in matrix.blocks)
         if not matrix.checkpoints.folder:

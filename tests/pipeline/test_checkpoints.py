@@ -25,7 +25,7 @@ def fit(corpus_of, monkeypatch):
     """Fit on one store. Returns the model, or None if it was stopped, and the saves it made."""
     corpus, save = corpus_of(DOCUMENTS, shard_size=60), Checkpoints.save
 
-    def run(model, stop_at=None, name="space"):
+    def run(model, stop_at=None, name="space", **options):
         saves = itertools.count()
 
         def counted(*args):
@@ -36,7 +36,7 @@ def fit(corpus_of, monkeypatch):
         monkeypatch.setattr(Checkpoints, "save", counted)
         try:
             with ss.resources(workers=1):
-                return corpus.fit(model, name=name).model, next(saves)
+                return corpus.fit(model, name=name, **options).model, next(saves)
         except KeyboardInterrupt:
             return None, stop_at
 
@@ -59,19 +59,34 @@ def test_a_stopped_fit_resumes_to_the_same_result(fit, tmp_path, model):
 def test_a_damaged_checkpoint_is_not_used(fit, tmp_path, model):
     expected, n_saves = fit(model, name="whole")
     fit(model, n_saves - 1)
-    for path in sorted(tmp_path.glob("*/checkpoints/*/*"))[::2]:
+    for number, path in enumerate(sorted(tmp_path.glob("*/checkpoints/*/*"))[::2]):
         content = bytearray(path.read_bytes())
-        content[200] ^= 64
+        content[-1 - 7 * number] ^= 64
         path.write_bytes(content)
     np.testing.assert_array_equal(fit(model)[0].components_, expected.components_)
 
 
-def test_the_checkpoint_of_other_settings_is_dropped(fit, tmp_path):
-    expected, n_saves = fit(ss.PLSA(5, beta=0.8), name="whole")
+def test_no_flipped_bit_gets_past_the_seal(tmp_path):
+    checkpoints = Checkpoints(tmp_path)
+    checkpoints.save("key", np.eye(2), {"pass": 3})
+    assert checkpoints.load("key").facts == {"pass": 3}
+    whole = (tmp_path / "key").read_bytes()
+    for byte, bit in itertools.product(range(len(whole)), range(8)):
+        damaged = bytearray(whole)
+        damaged[byte] ^= 1 << bit
+        (tmp_path / "key").write_bytes(damaged)
+        assert checkpoints.load("key") is None
+
+
+@pytest.mark.parametrize("change", ["model", "matrix", "documents"])
+def test_the_checkpoint_of_another_fit_is_dropped(fit, tmp_path, change):
     fit(ss.PLSA(5), 3)
-    model, n_later = fit(ss.PLSA(5, beta=0.8))
-    np.testing.assert_array_equal(model.components_, expected.components_)
-    assert n_later == n_saves
+    model = ss.PLSA(5, beta=0.8 if change == "model" else None)
+    options = {"weighting": "binary"} if change == "matrix" else {}
+    if change == "documents":
+        ss.ingest(next(tmp_path.glob("*.zarr")), DOCUMENTS[:9].assign(text="sky1"))
+    later, expected = (fit(model, name=name, **options)[0] for name in ("space", "whole"))
+    np.testing.assert_array_equal(later.components_, expected.components_)
     assert not any(tmp_path.glob("*/checkpoints/*"))
 
 

@@ -1,6 +1,7 @@
 """The worked examples of Basili's "Geometrical models", to the printed digits."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import semspace as ss
@@ -45,3 +46,10 @@ def test_shuttle_and_car(corpus_of):
 def test_call_routing(corpus_of, k):
     space = corpus_of(CALLS).fit(ss.LSA(k))
     assert space.search("when is the meeting", 1)["preview"][0] == "What time is the meeting"
+
+
+@pytest.mark.parametrize(("k", "C"), [(2, 100), (3, 100), (4, 100), (4, 1)])
+def test_call_routing_with_the_latent_kernel(corpus_of, k, C):
+    corpus = corpus_of(pd.DataFrame({"text": CALLS, "labels": ["T1", "T2", "T3", "T4"]}))
+    corpus.fit(ss.LSA(k))
+    assert corpus.fit(ss.CISS(C), on="lsa").predict(["when is the meeting"]) == [["T3"]]

@@ -14,6 +14,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import semspace as ss
 from semspace.pipeline.matrix import ShardedMatrix
 from semspace.pipeline.plsa.quality import halves
+from semspace.pipeline.plsa.schedule import Schedule
 from semspace.pipeline.slices import deal, slices_of
 
 
@@ -103,8 +104,35 @@ def test_tempering_keeps_a_small_corpus_from_overfitting():
     counts, _ = planted(900, 2000, 10, length=30)
     train, test = counts[::3], counts[1::3]
     tempered, plain = (ss.PLSA(40, beta=beta).fit(train) for beta in (None, 1))
-    assert tempered.beta_ < 1
+    assert tempered.beta_ < tempered.history_[0]["beta"] < 1
     assert tempered.perplexity(test) < 0.98 * plain.perplexity(test)
+
+
+def test_passes_stop_when_the_held_out_perplexity_rises():
+    schedule = Schedule.first(1, n_steps=1, may_temper=False, tolerance=0.002)
+    for training, held_out in [(900, 1000), (800, 950), (700, 970)]:
+        assert not schedule.is_done
+        schedule.advance(training, held_out)
+    assert schedule.is_done
+
+
+def test_held_out_documents_are_not_learnt_from_before_the_end():
+    counts = planted(400, 100, 4)[0].toarray()
+    (block,) = slices_of(ShardedMatrix.from_scipy(scipy.sparse.csr_array(counts)), 0, 0.1).values()
+    other = counts.copy()
+    other[block.rows()] = other[block.rows(), ::-1]
+    first, second = (
+        pd.DataFrame(ss.PLSA(4, tol=0, max_passes=4).fit(X).history_) for X in (counts, other)
+    )
+    np.testing.assert_allclose(first["perplexity"][:3], second["perplexity"][:3], 1e-6)
+    assert (second["held_out_perplexity"][:3] > 2 * first["held_out_perplexity"][:3]).all()
+
+
+def test_shares_count_the_tokens_of_long_documents():
+    counts, topics = planted(8000, 300, 6)
+    long = np.random.default_rng(0).multinomial(counts.sum(), topics[0])
+    model = ss.PLSA(6).fit(scipy.sparse.vstack([counts, scipy.sparse.csr_array([long])]))
+    assert model.shares_[0] == pytest.approx((1 + 1 / 6) / 2, abs=0.03)
 
 
 def test_the_best_of_several_starts_is_kept():

@@ -14,7 +14,8 @@ DOCUMENTS = themed(words_per_theme=200)
 
 @pytest.fixture(params=KINDS)
 def model(request):
-    return KINDS[request.param].model_class()(4)
+    model_class = KINDS[request.param].model_class()
+    return model_class() if request.param == "ciss" else model_class(4)  # there are four labels
 
 
 @pytest.fixture
@@ -88,7 +89,11 @@ def test_unknown_terms_and_ids_are_errors(space):
 
 def test_documents_without_terms_are_kept_but_never_found(corpus_of, model):
     blanks = ["", None, "!!!", "the and of"]
-    corpus = corpus_of([*blanks, *DOCUMENTS["text"][:40]], language="english", shard_size=4)
+    corpus = corpus_of(
+        DOCUMENTS[:44].assign(text=[*blanks, *DOCUMENTS["text"][4:44]]),
+        language="english",
+        shard_size=4,
+    )
     assert (len(corpus), corpus.info()["empty_documents"]) == (44, 4)
     space = corpus.fit(model)
     assert np.isfinite(space.document_vectors.compute()).all()
@@ -100,6 +105,17 @@ def test_where_learns_from_some_rows_and_places_all(corpus, corpus_of, model):
     assert {term[:3] for term in space.terms} == {"sky", "sea", "any"}
     np.testing.assert_allclose(
         space.document_vectors.compute(), space.transform(DOCUMENTS["text"]), atol=1e-6
+    )
+
+
+def test_a_matrix_of_other_terms_is_refused_though_it_is_as_wide(corpus, model):
+    space = corpus.fit(model, where={"split": "train"}, max_terms=100)
+    test = {"split": "test"}
+    with pytest.raises(ss.SemspaceError, match="like="):
+        space.model.transform(corpus.matrix(space.default_weighting, where=test, max_terms=100))
+    expected = space.transform(DOCUMENTS.query("split == 'test'")["text"])
+    np.testing.assert_allclose(
+        space.model.transform(corpus.matrix(like=space, where=test)), expected, atol=1e-6
     )
 
 

@@ -133,3 +133,29 @@ def test_each_kind_takes_the_options_that_are_its_own(run, store, csv):
     assert len(json.loads(run("typical", store, 0, "--space", "plsa", "--json").stdout)) == 10
     assert [row["k"] for row in json.loads(run("compare", store, 2, 4, "--json").stdout)] == [2, 4]
     assert "does not apply" in run("search", store, "a", "--space", "plsa", "--exponent", 1).stderr
+
+
+def test_train_then_classify(run, store, csv, tmp_path, caplog):
+    options = "--space lsa --space ciss --on lsa -k 6 -C auto --loss hinge --where split=train"
+    assert run("build", store, csv, *options.split(), "--class-weight", '{"sky": 2}').exit_code == 0
+
+    def answer(command, *args, **options):
+        return json.loads(run(command, store, *args, "--json", **options).stdout)
+
+    (new := tmp_path / "new.csv").write_text("ID;Text;label\n007;sky1 sky2;sky\nb;law1;sea\n")
+    labelled = answer("classify", new, "--probabilities")
+    assert [(row["id"], row["labels"]) for row in labelled] == [("007", ["sky"]), ("b", ["law"])]
+    assert 0.5 < labelled[0]["probabilities"][0] <= 1
+    assert answer("classify", "art1 art2") == answer("classify", input="art1 art2\n")
+    assert run("classify", store, "art1").stdout.startswith("id\tlabels\tscores\n1\tart\t")
+    assert run("classify", store, "absent.csv").exit_code == 2
+
+    assert answer("evaluate", new)["accuracy"] == 0.5
+    assert answer("evaluate", "--where", "split=test")["macro_f1"] == 1
+    assert "flatters" not in caplog.text
+    run("evaluate", store)
+    assert "flatters" in caplog.text
+    assert answer("explain", "sea1 any1")[0]["term"] == "sea1"
+    assert answer("typical", "sea")[0]["labels"] == ["sea"]
+    assert len(answer("between", "sea", "sky")) == len(answer("doubtful")) == 10
+    assert "Leave out 'min_df'" in run("fit", store, "ciss", "--on", "lsa", "--min-df", 2).stderr

@@ -60,6 +60,8 @@ def fit(store: Path, kind: str, **settings: Any) -> None:
 @options.computing
 def compare(store: Path, sizes: tuple[int, ...], as_json: bool, **settings: Any) -> None:
     """Compare PLSA with each number of topics K. Nothing is stored."""
+    unused = options.given(n_components=settings["n_components"], name=settings["name"])
+    options.refuse_unused(unused, [], "compare")
     corpus, (arguments,) = ss.open(store), _prepare_fits(["plsa"], settings)
     model, _ = arguments.pop("model"), arguments.pop("name")
     print_frame(model.compare(corpus.matrix(**arguments), sizes), as_json)
