@@ -1,8 +1,10 @@
 """The Python API: `ingest`, `open`, and the corpus that they return."""
 
+import gc
 import logging
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from semspace.pipeline import inspection
@@ -27,6 +29,8 @@ if TYPE_CHECKING:
     from semspace.storage.inputs.streaming import Inputs
 
 log = logging.getLogger(__name__)
+
+_OBJECTS_PER_COLLECTION = 200_000
 
 
 def ingest(
@@ -61,7 +65,7 @@ def ingest(
     started = time.perf_counter()
     read = ReadOptions(ColumnRoles(text, id, labels, tokens), encoding, delimiter, quote, header)
     analysis = TextOptions(str(language).lower(), stem, ngrams, analyser)
-    with reporting():
+    with _working():
         stored, changes, n_skipped = ingest_into(
             store_root(store), as_inputs(inputs), read, analysis, keep_text, shard_size
         )
@@ -156,7 +160,7 @@ class Corpus:
         Its terms and weights come from those rows, or else are those of `like`.
         """
         options = MatrixOptions(weighting, min_df, max_df, max_terms, where, normalise, partitions)
-        with reporting():
+        with _working():
             return CorpusMatrix.of(self._store, options, like.vocabulary if like else None)
 
     def fit(
@@ -174,7 +178,7 @@ class Corpus:
         if on:
             options = _options_within(self.spaces[on], kind, options)
         matrix = MatrixOptions(options.pop("weighting", None) or kind.default_weighting, **options)
-        with reporting():
+        with _working():
             self._store = fit_space(self._store.root, model, name, matrix)
             self.spaces = Spaces(self._store, self._analyser)
             space = self.spaces[name]
@@ -193,8 +197,21 @@ class Corpus:
 
     def verify(self) -> int:
         """Check every file of this version against its checksum. Returns how many there are."""
-        with reporting():
+        with _working():
             return inspection.verify(self._store)
+
+
+@contextmanager
+def _working() -> Iterator[None]:
+    """Show progress, and collect less: our imports make a million objects and no garbage."""
+    thresholds = gc.get_threshold()
+    if 0 < thresholds[0] < _OBJECTS_PER_COLLECTION:
+        gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    try:
+        with reporting():
+            yield
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 def _options_within(base: Space, kind: type[Space], options: dict[str, Any]) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from harness import dispatch, measure, row, step, timed
 
 REPEATS = 3
+PEER_TOLERANCE = 1.0  # very loose, and still within 1% of the least objective
 LABEL_RANKS = range(500, 1780, 40)  # 32 words of middling frequency
 
 
@@ -87,10 +88,6 @@ def objective(store, matrix, weights):
     (X, Y), weights = problem(store, matrix), np.load(weights).astype(float)
     slack = np.maximum(1 - (2 * Y - 1) * (X @ weights[:, :-1].T + weights[:, -1]), 0)
     return {"sum": np.sum(weights**2) / 2 + np.sum(slack**2)}
-
-
-# The loosest tolerance that we found to keep the peers' objective as close as ours.
-PEER_TOLERANCE = 1.0
 
 
 def linear_svc(store, matrix, out):

@@ -58,5 +58,5 @@ def timed(function):
 
 def row(name, result, ours=None, note=""):
     ratio = f"{result['seconds'] / ours['seconds']:.1f}×" if ours else ""
-    cells = (name, f"{result['seconds']:.2f} s", ratio, f"{result['peak_mb']:,.0f} MB", note)
+    cells = (name, f"{result['seconds']:.3g} s", ratio, f"{result['peak_mb']:,.0f} MB", note)
     print("| " + " | ".join(cells) + " |", flush=True)
