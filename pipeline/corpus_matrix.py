@@ -1,7 +1,7 @@
 """A store's counts as a weighted matrix. Shards are weighted as they are read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Self
 
@@ -12,6 +12,7 @@ from semspace.pipeline.execution import cache, graphs
 from semspace.pipeline.execution.resources import Resources, current
 from semspace.pipeline.matrix import Block, ShardedMatrix
 from semspace.pipeline.statistics import term_statistics
+from semspace.pipeline.text.analyser import Analyser
 from semspace.pipeline.vocabulary import MatrixOptions, Selection, Vocabulary
 from semspace.storage.errors import InputError
 from semspace.storage.manifest import Stored
@@ -19,10 +20,11 @@ from semspace.storage.objects import Reader, checksum
 from semspace.storage.rows import Rows
 from semspace.storage.shards import Shard
 from semspace.storage.store import Store
-from semspace.storage.tables import contiguous, string_buffers
+from semspace.storage.tables import contiguous, string_buffers, to_frame
 
 if TYPE_CHECKING:
     import dask.array
+    import pandas as pd
     import scipy.sparse
 
 
@@ -54,9 +56,17 @@ class CorpusMatrix(ShardedMatrix):
     """A lazy, weighted documents × terms matrix. Rows are ordered as in `documents(where=...)`."""
 
     load: WeightedShards
+    store: Store = field(kw_only=True)
+    analyser: Analyser = field(kw_only=True)
 
     @classmethod
-    def of(cls, store: Store, options: MatrixOptions, vocabulary: Vocabulary | None = None) -> Self:
+    def of(
+        cls,
+        store: Store,
+        analyser: Analyser,
+        options: MatrixOptions,
+        vocabulary: Vocabulary | None = None,
+    ) -> Self:
         resources, shards = current(), store.shards(options.where)
         if options.where:
             n_rows = graphs.map_items(_count_rows, shards, resources)
@@ -64,6 +74,9 @@ class CorpusMatrix(ShardedMatrix):
                 raise InputError(f"No document matches {dict(options.where)}. Check the values.")
         else:
             n_rows = [shard.entry.n_live for shard in shards]
+        if vocabulary is None and options.weighting == "centrality":
+            counts = cls.of(store, analyser, replace(options, weighting="counts"))
+            vocabulary = counts.vocabulary.by_centrality(counts.centrality()["gamma"].to_numpy())
         if vocabulary is None:
             selection = _select_terms(store, shards, options, sum(n_rows), resources)
             vocabulary = Vocabulary.choose(selection, options, sum(n_rows))
@@ -74,7 +87,15 @@ class CorpusMatrix(ShardedMatrix):
         ]
         map_bytes = 4 * sum(shard.entry.n_terms for shard in shards)
         load = WeightedShards(vocabulary, cache.new_owner(vocabulary), map_bytes)
-        return cls(blocks, len(vocabulary), load, resources, options.partitions)
+        return cls(
+            blocks,
+            len(vocabulary),
+            load,
+            resources,
+            options.partitions,
+            store=store,
+            analyser=analyser,
+        )
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -91,6 +112,12 @@ class CorpusMatrix(ShardedMatrix):
         """The term of each column. A stem is shown as its commonest form."""
         terms: list[str] = self.vocabulary.forms.to_pylist()
         return terms
+
+    def centrality(self) -> "pd.DataFrame":
+        """Goebl's γ: term and gamma. The work grows with the square of the number of terms."""
+        from semspace.pipeline.rieger.alpha import centrality
+
+        return to_frame(pa.table({"term": self.vocabulary.forms, "gamma": centrality(self)}))
 
     def to_scipy(self) -> "scipy.sparse.csr_matrix":
         """The whole matrix in memory: int64 for `counts`, else float32."""

@@ -17,6 +17,7 @@ from semspace.pipeline.execution import cache, graphs
 from semspace.pipeline.execution.resources import current
 from semspace.pipeline.kinds import kind_of, open_space
 from semspace.pipeline.matrix import LOADING_BYTES_PER_NNZ
+from semspace.pipeline.text.analyser import Analyser, AnalyserFunction
 from semspace.pipeline.vocabulary import MatrixOptions
 from semspace.storage.checkpoints import checkpoints_of
 from semspace.storage.manifest import SpaceEntry, Stored
@@ -24,13 +25,16 @@ from semspace.storage.objects import Writer
 from semspace.storage.rows import Array, Rows
 from semspace.storage.shards import Shard
 from semspace.storage.store import Store
+from semspace.storage.tiles import Tiles
 from semspace.storage.transaction import transaction
 
 if TYPE_CHECKING:
     from semspace.pipeline.estimator import Model
 
 
-def fit_space(root: Path, model: "Model", name: str, options: MatrixOptions) -> Store:
+def fit_space(
+    root: Path, model: "Model", name: str, options: MatrixOptions, function: AnalyserFunction | None
+) -> Store:
     """Fit a copy of the model on the latest version, and commit it under `name`."""
     from sklearn.base import clone
 
@@ -39,11 +43,14 @@ def fit_space(root: Path, model: "Model", name: str, options: MatrixOptions) -> 
     with transaction(root) as writing:
         store, writer = writing.base, writing.writer
         base = open_space(store, options.on) if options.on else None
-        matrix = CorpusMatrix.of(store, options, base.vocabulary if base else None)
+        analyser = Analyser(store.manifest.analyser, function)
+        matrix = CorpusMatrix.of(store, analyser, options, base.vocabulary if base else None)
         rows = base.latent().of_matrix(matrix, base.entry.n_axes) if base else matrix
         with checkpoints_of(root, name, _plan(store, kind, model, options)) as checkpoints:
             try:
-                fitted = clone(model).fit(dataclasses.replace(rows, checkpoints=checkpoints))
+                fitted = clone(model).fit(
+                    dataclasses.replace(rows, checkpoints=checkpoints, writer=writer)
+                )
                 earlier = store.manifest.spaces.get(name)
                 if earlier and earlier.kind == kind:
                     open_space(store, name).align(fitted, matrix.vocabulary)
@@ -111,6 +118,9 @@ def _write_model(
         for name, value in fitted.items()
         if isinstance(value, np.ndarray) and value.dtype != object
     }
+    tiles: dict[str, Any] = {
+        name: fitted.pop(name).parts for name in list(fitted) if isinstance(fitted[name], Tiles)
+    }
     parameters = model.get_params()
     if isinstance(parameters.get("random_state"), np.random.RandomState):
         parameters["random_state"] = None
@@ -125,6 +135,7 @@ def _write_model(
             name: writer.write_array(f"model/{name}", array.T) for name, array in arrays.items()
         },
         facts=_as_json({name: value for name, value in fitted.items() if name not in arrays}),
+        tiles=tiles,
     )
 
 

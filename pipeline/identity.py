@@ -15,7 +15,7 @@ from semspace.pipeline.execution.graphs import map_items
 from semspace.pipeline.execution.resources import Resources
 from semspace.pipeline.shuffle import shuffle
 from semspace.storage.errors import InputError, listing
-from semspace.storage.inputs.columns import SOURCE, TOKENS
+from semspace.storage.inputs.columns import MADE, PARENT, SOURCE, TOKENS
 from semspace.storage.inputs.sources import Unread
 from semspace.storage.manifest import ShardEntry
 from semspace.storage.objects import Writer
@@ -40,23 +40,51 @@ class _Edit(NamedTuple):
     new_ids: list[str]
 
 
-def identify(documents: pa.Table) -> pa.Table:
-    """A shard's table of ids. A made id is the hash of the text, until `reconcile` numbers it."""
-    digests = _digests(contiguous(documents["text"]))
+def with_made_ids(documents: pa.Table) -> pa.Table:
+    """A missing id becomes the hash of the text, until `reconcile` numbers it."""
     ids = contiguous(documents["id"])
-    is_made = ids.is_null()
-    if ids.null_count:
-        hashes = [f"{digest:0{_HASH_DIGITS}x}" for digest in digests.tolist()]
-        ids = pc.coalesce(ids, pa.array(hashes, TEXT))
-    for name in sorted(set(documents.column_names) - {"id", "text", SOURCE}):
-        column = contiguous(documents[name])
-        if name in ("labels", TOKENS) and is_list(column.type):
-            column = pc.binary_join(column, pa.scalar("\0", column.type.value_type))
-        values = as_text(column).fill_null("")
-        # An empty value adds nothing: which columns a shard has depends on its other rows too.
-        seed = xxhash.xxh3_64_intdigest(name.encode())
-        digests ^= _digests(values, seed) * np.asarray(pc.not_equal(values, ""))
-    return pa.table({"id": ids, "made": is_made, "digest": digests, "source": documents[SOURCE]})
+    documents = documents.append_column(MADE, ids.is_null())
+    if not ids.null_count:
+        return documents
+    hashes = [f"{n:0{_HASH_DIGITS}x}" for n in _digests(contiguous(documents["text"])).tolist()]
+    return documents.set_column(0, "id", pc.coalesce(ids, pa.array(hashes, TEXT)))
+
+
+def identify(documents: pa.Table) -> pa.Table:
+    """A shard's table of ids, from documents that all have one."""
+    of_text = text_digests(documents)
+    digests = of_text.copy()
+    for name in set(documents.column_names) - {"id", "text", SOURCE, TOKENS, MADE, PARENT}:
+        digests ^= _column_digests(documents, name)
+    has_parents = PARENT in documents.column_names
+    return pa.table(
+        {
+            "id": documents["id"],
+            "parent": documents[PARENT] if has_parents else pa.nulls(len(documents), TEXT),
+            "made": documents[MADE],
+            "digest": digests,
+            "text_digest": of_text,
+            "source": documents[SOURCE],
+        }
+    )
+
+
+def text_digests(documents: pa.Table) -> Array:
+    digests = _digests(contiguous(documents["text"]))
+    if TOKENS in documents.column_names:
+        digests ^= _column_digests(documents, TOKENS)
+    return digests
+
+
+def _column_digests(documents: pa.Table, name: str) -> Array:
+    column = contiguous(documents[name])
+    if name in ("labels", TOKENS) and is_list(column.type):
+        column = pc.binary_join(column, pa.scalar("\0", column.type.value_type))
+    values = as_text(column).fill_null("")
+    # An empty value adds nothing: which columns a shard has depends on its other rows too.
+    seed = xxhash.xxh3_64_intdigest(name.encode())
+    digests: Array = _digests(values, seed) * np.asarray(pc.not_equal(values, ""))
+    return digests
 
 
 def _digests(texts: pa.Array, seed: int = 0) -> Array:
@@ -101,9 +129,9 @@ def reconcile(
 
 def _live_ids(numbered: tuple[int, Shard]) -> tuple[pa.Table, None]:
     number, shard = numbered
-    table = shard.reader.table(shard.entry.ids)
-    ids, rows = table["id"], np.arange(len(table), dtype=np.int32)
-    # Every occurrence of a text must reach one bucket, so the key leaves out the number.
+    table = shard.reader.table(shard.entry.ids, ["id", "parent", "made", "digest", "source"])
+    ids, rows = pc.coalesce(table["parent"], table["id"]), np.arange(len(table), dtype=np.int32)
+    # Every occurrence of a text, and every passage of it, must reach one bucket.
     key = pc.replace_substring_regex(ids, rf"^([0-9a-f]{{{_HASH_DIGITS}}})-[0-9]+$", r"\1")
     for name, column in {"key": key, "shard": np.full_like(rows, number), "row": rows}.items():
         table = table.append_column(name, [column] if isinstance(column, np.ndarray) else column)
@@ -128,7 +156,7 @@ def _decide(
     new = n_old + np.flatnonzero(groups[n_old:] < n_old)
     old = groups[new]  # old ids are distinct, so each is numbered by its position
     is_same = (digest[new] == digest[old]) & (has_text[shard[new]] <= has_text[shard[old]])
-    masked = np.concatenate([new[is_same], old[~is_same]])
+    masked = np.concatenate([new[is_same], old[~is_same], _left_over(rows, n_old, old)])
 
     edits = {}
     for number in np.union1d(shard[masked], shard[renamed]).tolist():
@@ -137,6 +165,13 @@ def _decide(
         edits[number] = _Edit(masked_rows, row[here], ids.take(here).to_pylist())
     n_same = int(is_same.sum())
     return edits, Changes(len(rows) - n_old - len(new), len(new) - n_same, n_same)
+
+
+def _left_over(rows: pa.Table, n_old: int, matched: Array) -> Array:
+    """The old passages beyond the end of a document that has become shorter."""
+    parents = rows["parent"]
+    is_stale = np.asarray(pc.is_in(parents[:n_old], contiguous(parents[n_old:]), skip_nulls=True))
+    return np.setdiff1d(np.flatnonzero(is_stale & ~np.asarray(rows["made"][:n_old])), matched)
 
 
 def _number_occurrences(rows: pa.Table, n_old: int, unread: Unread) -> tuple[pa.Array, Array]:

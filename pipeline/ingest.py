@@ -1,6 +1,8 @@
 """Ingest: read the inputs, count their terms, and commit the shards as the store's next version."""
 
 import logging
+import math
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -15,13 +17,14 @@ from msgspec.structs import replace
 from semspace.pipeline.execution.graphs import map_items
 from semspace.pipeline.execution.resources import Resources, current
 from semspace.pipeline.fitting import place_documents
-from semspace.pipeline.identity import Changes, identify, reconcile
+from semspace.pipeline.identity import Changes, identify, reconcile, with_made_ids
 from semspace.pipeline.statistics import ShardTotals, term_statistics
 from semspace.pipeline.text.analyser import Analyser
 from semspace.pipeline.text.options import TextOptions
+from semspace.pipeline.text.passages import passages
 from semspace.storage.errors import InputError, check_count
 from semspace.storage.inputs import frames, reading
-from semspace.storage.inputs.columns import SOURCE, TOKENS, choose_roles
+from semspace.storage.inputs.columns import MADE, PARENT, SOURCE, TOKENS, choose_roles
 from semspace.storage.inputs.files import find_files
 from semspace.storage.inputs.pieces import Piece, ReadOptions
 from semspace.storage.inputs.sources import Sources
@@ -48,6 +51,7 @@ SHARD_ROWS = 50_000
 
 _SHARD_BYTES = (2 << 20, 20 << 20)  # of text: a small corpus gets small shards, for every core
 _MIN_SHARDS = 8
+_PHRASE_SAMPLE_BYTES = 30 << 20
 _TASK_BYTES_PER_TEXT_BYTE = 7
 _LANGUAGE_SAMPLE = (100, 2000)  # documents from each sampled piece, and characters from each
 
@@ -71,14 +75,25 @@ class _ShardMaker:
     def make_shards(self, numbered: tuple[int, Sequence[Piece]]) -> list[ShardEntry]:
         number, pieces = numbered
         tables = reading.read_shards(pieces, self.roles, self.max_bytes, self.max_rows)
-        return [self._write(f"{self.version}-{number}-{i}", t) for i, t in enumerate(tables)]
+        split = (passages(with_made_ids(table), self.analyser.settings.split) for table in tables)
+        parts = (
+            t[at : at + self.max_rows] for t in split for at in range(0, len(t), self.max_rows)
+        )
+        first_rows = sorted({piece.first_row for piece in pieces})
+        return [
+            replace(self._write(f"{self.version}-{number}-{i}", part), first_rows=first_rows)
+            for i, part in enumerate(parts)
+        ]
 
     def _write(self, name: str, documents: pa.Table) -> ShardEntry:
         counts, terms, forms = self.analyser.count(self.analyser.column_of(documents))
-        hidden = {"id", SOURCE, TOKENS} | (set() if self.keep_text else {"text"})
+        hidden = {"id", SOURCE, TOKENS, MADE} | (set() if self.keep_text else {"text"})
         preview = pc.utf8_slice_codeunits(documents["text"], 0, PREVIEW_CHARACTERS)
         kept = documents.select([c for c in documents.column_names if c not in hidden])
         kept = kept.add_column(0, "preview", preview)
+        if PARENT in kept.column_names:
+            names = {"parent": "parent_", PARENT: "parent"}
+            kept = kept.rename_columns([names.get(name, name) for name in kept.column_names])
         folder, write = f"shards/{name}", self.writer.write_table
         return ShardEntry(
             name=name,
@@ -123,6 +138,8 @@ def ingest(
         roles = _choose_roles(samples, read.roles, base.roles)
         analyser = _choose_analyser(samples, roles, base.analyser if base.version else None, text)
         del samples
+        if text.phrases and not base.version:
+            analyser = _with_phrases(analyser, pieces, roles)
         keeps_text = (base.keep_text or files is None) if keep_text is None else keep_text
         smallest, largest = _SHARD_BYTES
         max_bytes = min(max(sum(piece.size for piece in pieces) // _MIN_SHARDS, smallest), largest)
@@ -150,10 +167,11 @@ def ingest(
             analyser=analyser.settings,
             roles=_remembered(read.roles, base.roles, roles),
             keep_text=base.keep_text if keep_text is None else keep_text,
-            sources=writer.write_table("sources", sources.table()),
+            sources=writer.write_table("sources", sources.table(read, roles)),
             shards=shards,
         )
-        if changes.added or changes.updated:
+        n_documents = sum(shard.n_live for shard in shards)
+        if changes.updated or changes.added or n_documents != base.totals.documents:
             manifest = _with_terms(manifest, writer, resources)
             draft = Store(root, manifest)
             spaces = {name: place_documents(draft, name, writer) for name in manifest.spaces}
@@ -198,6 +216,15 @@ def _choose_analyser(
         spread = documents.take(list(range(0, len(documents), len(documents) // n_documents + 1)))
         texts.append(pc.utf8_slice_codeunits(contiguous(spread["text"]), 0, n_characters))
     return options.choose(None if roles.tokens else pa.concat_arrays(texts))
+
+
+def _with_phrases(analyser: Analyser, pieces: Sequence[Piece], roles: ColumnRoles) -> Analyser:
+    """Learn them from pieces all over the input."""
+    step = math.ceil(sum(piece.size + 1 for piece in pieces) / _PHRASE_SAMPLE_BYTES)
+    sample = reading.read_shards(pieces[::step], roles, _PHRASE_SAMPLE_BYTES, sys.maxsize)
+    analyser = analyser.with_phrases_of(analyser.column_of(next(sample)))
+    log.info("Joining %s phrases", f"{len(analyser.settings.phrases or ()):,}")
+    return analyser
 
 
 def _with_terms(manifest: Manifest, writer: Writer, resources: Resources) -> Manifest:

@@ -71,7 +71,8 @@ def describe(store: Store) -> dict[str, Any]:
         **msgspec.structs.asdict(manifest.totals),
         "shards": len(manifest.shards),
         "columns": store.columns,
-        "analyser": analyser | {"stop_words": len(manifest.analyser.stop_words)},
+        "analyser": analyser
+        | {name: len(analyser[name] or ()) for name in ("stop_words", "phrases")},
         "spaces": {
             name: {"kind": space.kind, "n_axes": space.n_axes}
             | space.parameters

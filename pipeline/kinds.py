@@ -3,12 +3,16 @@
 from semspace.pipeline.ciss.space import CISSSpace
 from semspace.pipeline.lsa.space import LSASpace
 from semspace.pipeline.plsa.space import PLSASpace
+from semspace.pipeline.rieger.space import RiegerSpace
 from semspace.pipeline.space import Space
 from semspace.pipeline.text.analyser import Analyser, AnalyserFunction
+from semspace.pipeline.wordspace.space import WordSpaceSpace
 from semspace.storage.errors import InputError, StoreError
 from semspace.storage.store import Store
 
-KINDS: dict[str, type[Space]] = {space.kind: space for space in (LSASpace, PLSASpace, CISSSpace)}
+KINDS: dict[str, type[Space]] = {
+    space.kind: space for space in (LSASpace, PLSASpace, CISSSpace, RiegerSpace, WordSpaceSpace)
+}
 
 
 def kind_of(model: object) -> type[Space]:

@@ -24,8 +24,11 @@ class Latent:
     fold_in: Callable[[Rows], Array]
     compared: Callable[[Array], Array]
 
+    def points(self, rows: Rows) -> Array:
+        return unit_rows(self.compared(self.fold_in(rows))).astype(np.float32)
+
     def __call__(self, rows: Rows) -> Rows:
-        points = unit_rows(self.compared(self.fold_in(rows))).astype(np.float32)
+        points = self.points(rows)
         n_rows, n_axes = points.shape
         indptr = np.arange(n_rows + 1, dtype=np.int32) * np.int32(n_axes)
         return Rows(

@@ -4,8 +4,11 @@ import itertools
 import logging
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -13,6 +16,7 @@ import numpy as np
 from semspace.pipeline.execution import graphs
 from semspace.pipeline.execution.resources import Resources, current
 from semspace.storage.checkpoints import Checkpoints
+from semspace.storage.objects import Writer
 from semspace.storage.rows import Array, Rows
 
 if TYPE_CHECKING:
@@ -45,6 +49,7 @@ class ShardedMatrix:
     resources: Resources
     chosen_partitions: int | None = None
     checkpoints: Checkpoints = field(default_factory=Checkpoints)
+    writer: Writer | None = None  # for what a fit in a store keeps and memory cannot hold
 
     @classmethod
     def from_scipy(cls, matrix: "scipy.sparse.csr_array") -> "ShardedMatrix":
@@ -52,7 +57,7 @@ class ShardedMatrix:
         smallest, largest = _NNZ_PER_BLOCK_IN_MEMORY
         n_blocks = max(min(8, matrix.nnz // smallest), math.ceil(matrix.nnz / largest), 1)
         blocks = []
-        for start, stop in _balanced(np.diff(matrix.indptr), n_blocks):
+        for start, stop in balanced(np.diff(matrix.indptr), n_blocks):
             entries = slice(matrix.indptr[start], matrix.indptr[stop])
             rows = Rows(
                 (matrix.indptr[start : stop + 1] - entries.start).astype(np.int32),
@@ -90,6 +95,21 @@ class ShardedMatrix:
         task_bytes += LOADING_BYTES_PER_NNZ * max(block.nnz for block in self.blocks)
         shared_out = self.resources.reserving(model_bytes, task_bytes, work, remedy)
         return replace(self, resources=shared_out)
+
+    @contextmanager
+    def scratch(self, fits_in_memory: bool) -> Iterator[Checkpoints]:
+        """Where a fit sets arrays aside: in memory, or else on a disk that its tasks can reach."""
+        if fits_in_memory and not self.resources.client:
+            yield Checkpoints()
+        elif self.checkpoints.folder or self.resources.client:
+            yield self.checkpoints
+        else:
+            with TemporaryDirectory(prefix="semspace-") as folder:
+                yield Checkpoints(Path(folder))
+
+    def reader(self) -> Callable[[], Iterator[Rows]]:
+        """A function with which one task reads every block in turn."""
+        return partial(_on_partition, iter, self.load, self.resources.cache_bytes, self.blocks)
 
     def map(self, function: Callable[[Rows], Result]) -> list[Result]:
         """Apply a function to each block."""
@@ -133,7 +153,7 @@ class ShardedMatrix:
     def _runs(self, sizes: Sequence[float]) -> list[slice]:
         even = 2 * math.ceil((sum(sizes) + 1) / (2 * _NNZ_PER_PARTITION))
         n_runs = self.chosen_partitions or min(even, _MAX_PARTITIONS)
-        return list(itertools.starmap(slice, _balanced(sizes, n_runs)))
+        return list(itertools.starmap(slice, balanced(sizes, n_runs)))
 
     def __repr__(self) -> str:
         n_rows, n_columns = self.shape
@@ -149,7 +169,7 @@ def add_arrays(parts: list[Any]) -> Any:
     return total
 
 
-def _balanced(sizes: Any, n_runs: int) -> list[tuple[int, int]]:
+def balanced(sizes: Any, n_runs: int) -> list[tuple[int, int]]:
     """Cut a sequence into at most `n_runs` runs of about equal total size."""
     middles = np.cumsum(sizes) - np.divide(sizes, 2)
     cuts = np.searchsorted(middles, np.sum(sizes) * np.arange(1, n_runs) / n_runs)

@@ -48,6 +48,14 @@ def top(scores: Array, n: int) -> Array:
     return candidates[np.argsort(-scores[candidates], kind="stable")[:n]]
 
 
+def cosines_with_all(units: Array, rows: Array) -> Array:
+    """Of some unit vectors with all of them. A vector of zeros has none, and gets NaN."""
+    cosines: Array = units[rows] @ units.T
+    is_zero = np.einsum("ij,ij->i", units, units) == 0
+    cosines[is_zero[rows]] = cosines[:, is_zero] = np.nan
+    return cosines
+
+
 class Hits(NamedTuple):
     shards: Array
     rows: Array  # among the shard's stored rows

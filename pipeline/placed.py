@@ -36,6 +36,10 @@ class PlacedDocuments:
                 return Hits(np.array([shard]), np.array([row]), np.ones(1))
         raise NotFoundError(f"No document has the id {id!r}. A search shows the ids of its hits.")
 
+    def with_ids(self, ids: pa.Array) -> list[tuple[pa.Table, Array]]:
+        """The ids that each shard has among these, and their vectors."""
+        return graphs.map_items(partial(_with_ids, ids), self.blocks, self._resources())
+
     def nearest(self, point: Array, n: int, scale: Array | None) -> Hits:
         """By cosine, after each axis of `point` and of the documents is multiplied by `scale`."""
         query = point if scale is None else point * scale
@@ -82,6 +86,12 @@ def live_vectors(block: tuple[Shard, Stored]) -> Array:
     shard, stored = block
     vectors, kept = shard.reader.array(stored), shard.kept()
     return vectors if kept is None else vectors[kept]
+
+
+def _with_ids(ids: pa.Array, block: tuple[Shard, Stored]) -> tuple[pa.Table, Array]:
+    table = block[0].documents(["id"])
+    is_wanted = pc.is_in(table["id"], ids)
+    return table.filter(is_wanted), live_vectors(block)[np.asarray(is_wanted)]
 
 
 def _row_of(id: str, shard: Shard) -> int:

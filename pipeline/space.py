@@ -1,269 +1,131 @@
-"""A space: a fitted model with its analyser, terms and weights frozen, and its document vectors."""
+"""A space, with the questions about words and groups that rest on its search."""
 
-import itertools
-import logging
-import warnings
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from semspace.pipeline.execution import graphs
-from semspace.pipeline.latent import Latent, unit_rows
-from semspace.pipeline.neighbours import Hits, Points
-from semspace.pipeline.placed import PlacedDocuments, live_vectors
-from semspace.pipeline.text.analyser import Analyser, Text
-from semspace.pipeline.vocabulary import Vocabulary
-from semspace.storage.errors import (
-    InputError,
-    NotFoundError,
-    SemspaceWarning,
-    check_count,
-    listing,
-    suggestion,
-)
-from semspace.storage.manifest import SpaceEntry
-from semspace.storage.rows import Array, Rows, stacked
-from semspace.storage.store import Store
-from semspace.storage.tables import contiguous, to_frame
+from semspace.pipeline.base_space import BaseSpace
+from semspace.pipeline.latent import unit_rows
+from semspace.pipeline.neighbours import Points
+from semspace.pipeline.text.analyser import Text
+from semspace.storage.errors import check_choice, check_count
+from semspace.storage.inputs.pieces import ReadOptions
+from semspace.storage.rows import Array
+from semspace.storage.store import PathLike
+from semspace.storage.tables import to_frame
 
 if TYPE_CHECKING:
-    import dask.array
     import pandas as pd
 
-    from semspace.pipeline.estimator import Model
-
-log = logging.getLogger(__name__)
-
-_TEXTS_PER_BATCH = 10_000
+    from semspace.pipeline.lexicon.clusters import Clusters
+    from semspace.pipeline.lexicon.senses import Senses
+    from semspace.storage.inputs.streaming import Inputs
 
 
-class Space(ABC):
-    """Every kind of space answers the same questions. Nothing is read until it is needed.
+class Space(BaseSpace):
+    """Every kind of space answers the same questions. Nothing is read until it is needed."""
 
-    A kind supplies its model class, its fold-in, its term vectors and its axes.
-    """
+    def similarity(self, first: Text, second: Text, measure: str = "cosine") -> float:
+        """Two texts' score in this space; or for "matching", how many terms they have in common."""
+        check_choice("measure", measure, ("cosine", "matching"))
+        if measure == "cosine":
+            return float(np.clip(self.kernel([first], [second])[0, 0], -1, 1))
+        counts = self._analyser.count(self._analyser.column([first, second])).counts
+        return len(counts.indices) - len(np.unique(counts.indices))
 
-    kind: ClassVar[str]
-    default_weighting: ClassVar[str]
+    def cluster_documents(self, n: int, seed: int = 0) -> "pd.DataFrame":
+        """Each document's id, cluster, the cluster's label, and its cosine to the centre."""
+        return self.clusters(n, "documents", seed).assignments()
 
-    def __init__(
-        self, store: Store, name: str, analyser: Analyser, entry: SpaceEntry | None = None
-    ) -> None:
-        self.name = name
-        self.entry: SpaceEntry = entry or store.manifest.spaces[name]
-        self._store, self._analyser = store, analyser
-        self._arrays: dict[str, Array] = {}
+    def cluster_terms(self, n: int, seed: int = 0) -> "pd.DataFrame":
+        """The same for each term."""
+        return self.clusters(n, "terms", seed).assignments()
 
-    @staticmethod
-    @abstractmethod
-    def model_class() -> "type[Model]":
-        """Imported on request: scikit-learn takes longer to load than a search takes to run."""
+    def clusters(self, n: int, of: str = "documents", seed: int = 0) -> "Clusters":
+        """Clusters with a `summary()`, and their `assignments()` whole or as `tables()`."""
+        from semspace.pipeline.lexicon.clusters import of_documents, of_terms
 
-    @abstractmethod
-    def _fold_in(self) -> Callable[[Rows], Array]:
-        """A function from rows of the model's matrix to their vectors."""
+        check_choice("of", of, ("documents", "terms"))
+        if of == "terms":
+            return of_terms(self._compared_terms(), self.vocabulary, n, seed)
+        blocks, n_axes = self._documents.blocks, self.entry.n_axes
+        return of_documents(blocks, self.comparing(), self.vocabulary, n_axes, n, seed)
 
-    @abstractmethod
-    def axes(self, n_terms: int = 10) -> "pd.DataFrame":
-        """What each axis means: its name, its top terms, and what the kind adds."""
+    def thesaurus(self, n: int = 10) -> "pd.DataFrame":
+        """The n nearest terms of every term: term, rank, neighbour and score."""
+        from semspace.pipeline.lexicon.thesaurus import thesaurus
 
-    @abstractmethod
-    def summary(self) -> str:
-        """One line on the fit and its quality."""
+        return to_frame(
+            thesaurus(self._term_scoring(), self.vocabulary.forms, self.entry.n_axes, n)
+        )
 
-    @abstractmethod
-    def align(self, model: "Model", vocabulary: Vocabulary) -> None:
-        """Change a refitted model, in ways that keep its quality, to resemble this space."""
-
-    @abstractmethod
-    def _term_points(self) -> Array:
-        """Terms × axes."""
-
-    def comparing(self) -> Callable[[Array], Array]:
-        """A function from documents' vectors to the points whose cosines are their scores."""
-        return np.asarray
-
-    def fold_in(self) -> Callable[[Rows], Array]:
-        """A function from weighted rows to their vectors. Both can be sent to workers."""
-        return partial(self._base.latent().then, self._fold_in()) if self._base else self._fold_in()
-
-    def latent(self) -> Latent:
-        return Latent(self.fold_in(), self.comparing())
-
-    @cached_property
-    def model(self) -> "Model":
-        """The fitted scikit-learn estimator."""
-        model = self.model_class()(**self.entry.parameters)
-        fitted = self.entry.facts | {name: self._array(name).T for name in self.entry.arrays}
-        for name, value in fitted.items():
-            setattr(model, f"{name}_", np.array(value, object) if name == "classes" else value)
-        return model
-
-    @cached_property
-    def vocabulary(self) -> Vocabulary:
-        table = self._store.reader.table(self.entry.terms).combine_chunks()
-        return Vocabulary(table, self.entry.matrix["weighting"], self.entry.matrix["normalise"])
-
-    @cached_property
-    def terms(self) -> list[str]:
-        """The terms, commonest first. A stem is shown as its commonest form."""
-        terms: list[str] = self.vocabulary.forms.to_pylist()
-        return terms
-
-    @property
-    def term_vectors(self) -> "dask.array.Array":
-        """Terms × axes, lazy, in the order of `terms`."""
-        read = partial(_read_term_points, type(self), self._store, self.name)
-        return self._lazy(read, [self._analyser.settings], [len(self.vocabulary)])
-
-    @property
-    def document_vectors(self) -> "dask.array.Array":
-        """Documents × axes, lazy, in the order of the corpus's `documents()`."""
-        n_rows = [entry.n_live for entry in self._store.manifest.shards]
-        return self._lazy(live_vectors, self._documents.blocks, n_rows)
-
-    def transform(self, texts: Iterable[Text]) -> Array:
-        """The vector of each text."""
-        fold_in = self.fold_in()
-        vectors = [fold_in(self._weigh(batch)[0]) for batch in _batches(texts)]
-        return np.concatenate([np.empty((0, self.entry.n_axes), np.float32), *vectors])
-
-    def search(self, query: Text, n: int = 10) -> "pd.DataFrame":
-        """The n documents nearest to a text: id, score, preview and the other columns."""
-        return self._search(query, n, None)
-
-    def similar_documents(self, id: str, n: int = 10) -> "pd.DataFrame":
-        """The n other documents nearest to one of the corpus."""
-        return self._similar_documents(id, n, None)
-
-    def similar_terms(self, term: str, n: int = 10) -> "pd.DataFrame":
-        """The n other terms nearest to a term: term and score."""
-        return self._similar_terms(term, n, self._term_points())
-
-    def kernel(self, first: Iterable[Text], second: Iterable[Text]) -> Array:
-        """The score of each text of `first` with each of `second`. `SVC` takes it as its kernel."""
-        compared = self.comparing()
-        left, right = (unit_rows(compared(self.transform(texts))) for texts in (first, second))
-        scores: Array = left.astype(float) @ right.T
-        return scores
-
-    def __repr__(self) -> str:
-        return f"<Space {self.name!r}: {self.summary()}>"
-
-    def _array(self, name: str) -> Array:
-        """A fitted array as it is stored: transposed, so that a term's numbers are adjacent."""
-        if name not in self._arrays:
-            self._arrays[name] = self._store.reader.array(self.entry.arrays[name])
-        return self._arrays[name]
-
-    @cached_property
-    def _documents(self) -> PlacedDocuments:
-        return PlacedDocuments(self._store, self.entry, self.comparing())
-
-    @cached_property
-    def _base(self) -> "Space | None":
-        """The space that this one learnt in, as it was then."""
-        from semspace.pipeline.kinds import KINDS
-
-        base = self.entry.base
-        return KINDS[base.kind](self._store, self.name, self._analyser, base) if base else None
-
-    def _lazy(
-        self, read: Callable[[Any], Array], items: Any, n_rows: list[int]
-    ) -> "dask.array.Array":
-        return graphs.lazy_rows(read, items, n_rows, np.empty((0, self.entry.n_axes), np.float32))
-
-    def _weigh(self, texts: list[Text]) -> tuple[Rows, list[str]]:
-        """The texts' weighted rows, and their words that the space does not know."""
-        counts, terms, forms = self._analyser.count(self._analyser.column(texts))
-        columns = self.vocabulary.columns_of(terms)
-        unknown = terms.filter(columns < 0)
-        if forms is not None:
-            unknown = forms["form"].filter(pc.is_in(forms["term"], unknown))
-        return self.vocabulary.weigh(counts, columns), unknown.to_pylist()
-
-    def _matrix_of(self, texts: Iterable[Text]) -> Any:
-        """The texts' weighted rows, for the model."""
-        if not (batches := [self._weigh(batch)[0] for batch in _batches(texts)]):
-            raise InputError("No text was given. Pass at least one.")
-        return stacked(batches).to_scipy()
-
-    def _texts_of(self, documents: pa.Table) -> list[Text]:
-        texts: list[Text] = self._analyser.column_of(documents).to_pylist()
-        return texts
-
-    def _search(self, query: Text, n: int, scale: Array | None) -> "pd.DataFrame":
+    def extend_class(self, seeds: Iterable[str], n: int = 10) -> "pd.DataFrame":
+        """The n other terms nearest to the centre of some words of a class: term and score."""
         check_count("n", n)
-        rows, unknown = self._weigh([query])
-        point = self.comparing()(self.fold_in()(rows)[0])
-        if not point.any():
-            cause = (
-                f"the space does not know {listing(unknown)}"
-                if unknown
-                else "the query is empty, or holds only stop words or words without weight"
-            )
-            warnings.warn(f"No hits: {cause}.", SemspaceWarning, stacklevel=3)
-        return self._documents.frame(self._documents.nearest(point, n, scale))
+        (_, columns), points = self._named(seeds), self._compared_terms()
+        others = Points.of(points, ~np.isin(np.arange(len(points)), columns))
+        nearest, scores = others.nearest(unit_rows(points[columns]).mean(axis=0), n)
+        return to_frame(pa.table({"term": self.vocabulary.forms.take(nearest), "score": scores}))
 
-    def _similar_documents(self, id: str, n: int, scale: Array | None) -> "pd.DataFrame":
-        check_count("n", n)
-        own = self._documents.locate(id)
-        point = self.comparing()(self._documents.vectors(own)[0])
-        if not point.any():
-            notice = f"No hits: the document {id!r} has no terms in this space."
-            warnings.warn(notice, SemspaceWarning, stacklevel=3)
-        hits = self._documents.nearest(point, n + 1, scale)
-        others = np.flatnonzero((hits.shards != own.shards) | (hits.rows != own.rows))[:n]
-        return self._documents.frame(Hits(*(column[others] for column in hits)))
+    def senses(
+        self,
+        word: str,
+        n: int = 2,
+        examples: Mapping[str, Iterable[Text]] | None = None,
+        seed: int = 0,
+    ) -> "Senses":
+        """Group the documents that hold a word into n senses, or into those of `examples`."""
+        from semspace.pipeline.lexicon.senses import Contexts, find_senses
 
-    def _similar_terms(self, term: str, n: int, points: Array) -> "pd.DataFrame":
-        check_count("n", n)
-        column = self._column_of(str(term))
-        others = Points.of(points, np.arange(len(points)) != column)
-        columns, scores = others.nearest(points[column], n)
-        return to_frame(pa.table({"term": self.vocabulary.forms.take(columns), "score": scores}))
+        contexts = Contexts(self._column_of(str(word)), self.latent(), self._rows_of)
+        return find_senses(contexts, self._store.shards(), self.vocabulary, n, examples, seed)
 
-    def _components_over(self, vocabulary: Vocabulary) -> Array:
-        """Terms × axes for another vocabulary's terms, with zeros for those that are new."""
-        rows = self.vocabulary.columns_of(contiguous(vocabulary.table["term"]))
-        components: Array = self._store.reader.array(self.entry.arrays["components"])[rows]
-        components[rows < 0] = 0
-        return components
+    def evaluate_word_pairs(self, path: PathLike, **reading: Any) -> dict[str, Any]:
+        """Correlate the scores of `similar_terms` with a file of word, word and judgement."""
+        from semspace.pipeline.lexicon.judgements import agreement
+        from semspace.pipeline.lexicon.thesaurus import blocks_of
+        from semspace.storage.inputs.pairs import read_pairs
 
-    def _name_mixed_axes(self, model: "Model", is_mixed: Array) -> None:
-        model.mixed_axes_ = mixed = np.flatnonzero(is_mixed).tolist()
-        which = f"new or mixed: {', '.join(map(str, mixed))}" if mixed else "none mixed"
-        log.info("Aligned the axes to the earlier %r; %s", self.name, which)
+        pairs, columns, scoring = (
+            read_pairs(path, ReadOptions.of(**reading)),
+            {},
+            self._term_scoring(),
+        )
+        for word in {word for pair in pairs for word in pair[:2]}:
+            if (column := self._find_column(word)) >= 0:
+                columns[word] = column
 
-    def _column_of(self, term: str) -> int:
-        column = pc.index(self.vocabulary.forms, term).as_py()
-        if column >= 0:
-            return int(column)
-        terms = self._analyser.count(self._analyser.column([term])).terms
-        # A phrase yields its words too. The term that was meant is the one that spans them all.
-        *parts, whole = sorted(terms.to_pylist(), key=len) or [""]
-        if all(part in whole for part in parts):
-            column = pc.index(self.vocabulary.table["term"], whole).as_py()
-        if column < 0:
-            raise NotFoundError(
-                f"The space {self.name!r} has no term {term!r}: it is absent, a stop word, or "
-                f"outside the limits on terms.{suggestion(term.casefold(), self.terms)}"
-            )
-        return int(column)
+        def score(first: Array, second: Array) -> Array:
+            blocks = blocks_of(np.arange(len(first)), len(self.vocabulary))
+            return np.concatenate([scoring(first[b])[np.arange(len(b)), second[b]] for b in blocks])
 
+        return agreement(pairs, columns, score)
 
-def _batches(texts: Iterable[Text]) -> Iterator[list[Text]]:
-    if hasattr(texts, "columns"):  # iterating a table gives its column names
-        raise InputError("Pass the column of texts, such as table['text'], not the whole table.")
-    remaining = iter([texts] if isinstance(texts, str) else texts)
-    while batch := list(itertools.islice(remaining, _TEXTS_PER_BATCH)):
-        yield batch
+    def evaluate_document_pairs(
+        self, path: PathLike, inputs: "Inputs | None" = None, **reading: Any
+    ) -> dict[str, Any]:
+        """The same for a file of id, id and judgement. Ids are of `inputs`, or of the store."""
+        from semspace.pipeline.lexicon.judgements import agreement
+        from semspace.storage.inputs.pairs import read_pairs
 
+        pairs = read_pairs(path, ReadOptions.of(**({} if inputs is not None else reading)))
+        wanted = pa.array(sorted({name for pair in pairs for name in pair[:2]}), pa.large_string())
+        found = (
+            self._documents.with_ids(wanted)
+            if inputs is None
+            else self._placed(inputs, reading, wanted)
+        )
+        vectors = {
+            id_: v
+            for table, block in found
+            for id_, v in zip(table["id"].to_pylist(), block, strict=True)
+        }
 
-def _read_term_points(kind: type[Space], store: Store, name: str, settings: Any) -> Array:
-    return kind(store, name, Analyser(settings))._term_points()
+        def score(first: Array, second: Array) -> Array:
+            points = unit_rows(self.comparing()(np.array(list(vectors.values()))))
+            scores: Array = np.einsum("ij,ij->i", points[first], points[second])
+            return scores
+
+        return agreement(pairs, {id_: place for place, id_ in enumerate(vectors)}, score)

@@ -129,6 +129,12 @@ class Vocabulary:
         }
         return cls(pa.table(columns).combine_chunks(), options.weighting, options.normalise)
 
+    def by_centrality(self, gamma: Array) -> Self:
+        """γ can be negative, so a term weighs its rank. Ties share the highest of theirs."""
+        rounded = gamma.round(9)
+        ranks = np.searchsorted(np.sort(rounded), rounded, side="right") / len(gamma)
+        return type(self)(self.table.set_column(2, "weight", [ranks]), "centrality", self.normalise)
+
     def __len__(self) -> int:
         return len(self.table)
 

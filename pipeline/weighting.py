@@ -91,6 +91,7 @@ SCHEMES = {
     "log-entropy": Scheme(np.log1p, _entropy_weight, _TO_UNIT_NORM),
     "bellegarda": Scheme(np.positive, _entropy_weight, _BY_LENGTH),
     "redundancy": Scheme(np.positive, _redundancy, _TO_UNIT_NORM),
+    "centrality": Scheme(np.positive, row_scale=_TO_UNIT_NORM),  # see `Vocabulary.by_centrality`
 }
 
 

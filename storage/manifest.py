@@ -29,6 +29,7 @@ class ShardEntry(Struct, frozen=True):
     forms: Stored | None = None
     mask: Stored | None = None
     n_masked: int = 0
+    first_rows: list[int] = []
 
     @property
     def n_live(self) -> int:
@@ -44,6 +45,8 @@ class AnalyserEntry(Struct, frozen=True):
     stemmer: str | None = None
     ngrams: int = 1
     function: str | None = None
+    phrases: list[str] | None = None
+    split: str | int | None = None
 
 
 class ColumnRoles(Struct, frozen=True):
@@ -72,6 +75,7 @@ class SpaceEntry(Struct, frozen=True):
     arrays: dict[str, Stored]
     facts: dict[str, Any]
     vectors: dict[str, Stored] = {}
+    tiles: dict[str, dict[str, Stored]] = {}
     base: "SpaceEntry | None" = None
 
 

@@ -50,6 +50,20 @@ class Rows(NamedTuple):
         indptr = _pointers(kept)[self.indptr]
         return self._replace(indptr=indptr, indices=self.indices[kept], data=self.data[kept])
 
+    def packed(self) -> Array:
+        """As one array, which is what can be set aside. The data must be float32."""
+        parts = ([self.n_rows, self.n_columns], self.indptr, self.indices, self.data.view(np.int32))
+        return np.concatenate(parts, dtype=np.int32)
+
+    @classmethod
+    def unpacked(cls, packed: Array) -> Self:
+        """Views of the rows that an array starts with."""
+        packed = np.require(packed, requirements="W")  # one signature, also after a transfer
+        n_rows, n_columns = packed[:2].tolist()
+        indptr, rest = np.split(packed[2:], [n_rows + 1])
+        indices, data, _ = np.split(rest, [indptr[-1], 2 * indptr[-1]])
+        return cls(indptr, indices, data.view(np.float32), n_columns)
+
     def row_sums(self) -> Array:
         totals: Array = np.diff(np.r_[0, np.cumsum(self.data, dtype=float)][self.indptr])
         return totals

@@ -11,7 +11,7 @@ from semspace.pipeline import inspection
 from semspace.pipeline.corpus_matrix import CorpusMatrix
 from semspace.pipeline.kinds import kind_of, open_space
 from semspace.pipeline.space import Space
-from semspace.pipeline.text.analyser import AnalyserFunction, Text
+from semspace.pipeline.text.analyser import Analyser, AnalyserFunction, Text
 from semspace.pipeline.text.options import TextOptions
 from semspace.pipeline.vocabulary import DEFAULT_MAX_TERMS, MatrixOptions
 from semspace.storage.errors import InputError, NotFoundError, listing
@@ -44,6 +44,8 @@ def ingest(
     language: str = "auto",
     stem: bool | None = None,
     ngrams: int | None = None,
+    phrases: bool | None = None,
+    split: str | int | None = None,
     analyser: AnalyserFunction | None = None,
     keep_text: bool | None = None,
     encoding: str | None = None,
@@ -56,6 +58,7 @@ def ingest(
 
     `text`, `id`, `labels` and `tokens` name columns; `id=False` has ids made from the text.
     `language` picks the stop list and stemmer: "auto", "none", or a name or code.
+    `phrases` joins frequent pairs of words. `split` is "paragraph", "line" or a number of words.
     `analyser` is your own function from a text to its terms.
     `shard_size` is the most documents in a shard. docs/inputs.md has the details.
     """
@@ -64,7 +67,7 @@ def ingest(
 
     started = time.perf_counter()
     read = ReadOptions(ColumnRoles(text, id, labels, tokens), encoding, delimiter, quote, header)
-    analysis = TextOptions(str(language).lower(), stem, ngrams, analyser)
+    analysis = TextOptions(str(language).lower(), stem, ngrams, analyser, phrases, split)
     with _working():
         stored, changes, n_skipped = ingest_into(
             store_root(store), as_inputs(inputs), read, analysis, keep_text, shard_size
@@ -161,7 +164,10 @@ class Corpus:
         """
         options = MatrixOptions(weighting, min_df, max_df, max_terms, where, normalise, partitions)
         with _working():
-            return CorpusMatrix.of(self._store, options, like.vocabulary if like else None)
+            analyser = Analyser(self._store.manifest.analyser, self._analyser)
+            return CorpusMatrix.of(
+                self._store, analyser, options, like.vocabulary if like else None
+            )
 
     def fit(
         self, model: "Model", *, name: str | None = None, on: str | None = None, **options: Any
@@ -177,9 +183,10 @@ class Corpus:
         name = name or kind.kind
         if on:
             options = _options_within(self.spaces[on], kind, options)
+        options.setdefault("max_terms", kind.default_max_terms)
         matrix = MatrixOptions(options.pop("weighting", None) or kind.default_weighting, **options)
         with _working():
-            self._store = fit_space(self._store.root, model, name, matrix)
+            self._store = fit_space(self._store.root, model, name, matrix, self._analyser)
             self.spaces = Spaces(self._store, self._analyser)
             space = self.spaces[name]
             log.info(

@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from semspace.pipeline.execution.resources import resources as resources
     from semspace.pipeline.lsa.model import LSA as LSA
     from semspace.pipeline.plsa.model import PLSA as PLSA
+    from semspace.pipeline.rieger.model import Rieger as Rieger
     from semspace.pipeline.space import Space as Space
+    from semspace.pipeline.wordspace.model import WordSpace as WordSpace
     from semspace.storage.errors import SemspaceError as SemspaceError
     from semspace.storage.errors import SemspaceWarning as SemspaceWarning
     from semspace.workflows.corpus import Corpus as Corpus
@@ -22,6 +24,8 @@ _MODULES = {
     "CISS": "pipeline.ciss.model",
     "LSA": "pipeline.lsa.model",
     "PLSA": "pipeline.plsa.model",
+    "Rieger": "pipeline.rieger.model",
+    "WordSpace": "pipeline.wordspace.model",
     "Corpus": "workflows.corpus",
     "SemspaceError": "storage.errors",
     "SemspaceWarning": "storage.errors",

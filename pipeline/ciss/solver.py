@@ -9,8 +9,6 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +22,7 @@ from semspace.pipeline.execution.intrinsics import LANES
 from semspace.pipeline.execution.progress import stage
 from semspace.pipeline.execution.resources import Resources, release_memory
 from semspace.pipeline.matrix import ShardedMatrix, add_arrays
-from semspace.storage.checkpoints import Checkpoints, Handle
+from semspace.storage.checkpoints import Handle
 from semspace.storage.rows import Array
 
 _NNZ_FOR_TWO_PARTS = (2_000_000, 40_000_000)  # from there on, parts follow the square root
@@ -141,9 +139,7 @@ def solver_for(
 
     with ExitStack() as stack:
         stack.callback(release_memory)
-        scratch = Checkpoints() if is_in_memory else matrix.checkpoints
-        if not (is_in_memory or scratch.folder or resources.client):
-            scratch = Checkpoints(Path(stack.enter_context(TemporaryDirectory(prefix="semspace-"))))
+        scratch = stack.enter_context(matrix.scratch(is_in_memory))
         owner = cache.new_owner(scratch)
         stack.callback(graphs.forget_everywhere, owner, resources)
         uncached = replace(matrix, resources=replace(resources, cache_bytes=0))

@@ -13,9 +13,7 @@ from semspace.pipeline.neighbours import top
 from semspace.pipeline.products import project
 from semspace.pipeline.space import Space
 from semspace.pipeline.text.analyser import Text
-from semspace.pipeline.vocabulary import Vocabulary
 from semspace.storage.errors import InputError, NotFoundError, check_count, listing, suggestion
-from semspace.storage.inputs.pieces import ReadOptions
 from semspace.storage.rows import Array, Rows
 from semspace.storage.shards import Shard, Where
 from semspace.storage.tables import to_frame
@@ -136,22 +134,14 @@ class CISSSpace(Space):
 
     def axes(self, n_terms: int = 10) -> "pd.DataFrame":
         """Each class's size, threshold and cross-validated F1, and the terms for and against it."""
-        check_count("n_terms", n_terms)
-        axes = self._term_points().T
-
-        def strongest(weights: Array) -> list[str]:
-            return [self.terms[term] for term in top(weights, n_terms) if weights[term] > 0]
-
-        table = {
-            "axis": np.arange(len(axes)),
-            "name": self.classes,
-            "documents": self._array("class_sizes"),
-            "threshold": self._array("thresholds"),
-            "f1": self._array("f1"),
-            "terms": [strongest(axis.copy()) for axis in axes],
-            "opposite_terms": [strongest(-axis) for axis in axes],
-        }
-        return to_frame(pa.table(table))
+        return self._signed_axes(
+            n_terms,
+            self._term_points(),
+            name=self.classes,
+            documents=self._array("class_sizes"),
+            threshold=self._array("thresholds"),
+            f1=self._array("f1"),
+        )
 
     def typical_documents(self, label: str, n: int = 10) -> "pd.DataFrame":
         """The documents that lie furthest along a class's axis."""
@@ -186,21 +176,10 @@ class CISSSpace(Space):
             + ("" if np.isnan(f1).all() else f", cross-validated macro F1 up to {f1.mean():.3f}")
         )
 
-    def align(self, model: "Model", vocabulary: Vocabulary) -> None:
-        """Axes have names, so there is nothing to align."""
-
     @property
     def _rule(self) -> Rule:
         sigmoids = self._array("sigmoids").T
         return Rule(self._array("thresholds"), sigmoids, self.entry.facts["multilabel"])
-
-    def _placed(
-        self, inputs: "Inputs", reading: dict[str, Any]
-    ) -> Iterator[tuple[pa.Table, Array]]:
-        from semspace.storage.inputs.streaming import stream
-
-        for documents in stream(inputs, ReadOptions.of(**reading), self._store.manifest.roles):
-            yield documents, self.transform(self._texts_of(documents))
 
     def _highest(self, *labels: str, n: int) -> "pd.DataFrame":
         (hits,) = self._documents.highest(partial(_lowest_of, list(map(self._axis_of, labels))), n)
@@ -228,6 +207,9 @@ class CISSSpace(Space):
                 f"{suggestion(str(label), self.classes)}"
             )
         return self.classes.index(str(label))
+
+    def _compared_terms(self) -> Array:
+        return self._term_points()
 
     def _term_points(self) -> Array:
         weights = self._array("components")

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -110,10 +109,9 @@ class Tasks:
         return Outcome(histograms.reshape(LANES, 2, N_BINS), work.duals, work.passes, sums)
 
     def _load(self, block: Handle, duals: Handle | None) -> tuple[Examples, Array]:
-        if isinstance(block, str):
-            read = partial(self.scratch.get, block)
-            block = cache.cached(self.owner, block, read, self.cache_bytes)
-        examples = Examples.unpacked(block)
+        examples = Examples.unpacked(
+            cache.fetched(self.scratch, block, self.owner, self.cache_bytes)
+        )
         alphas = aligned_zeros((examples.rows.n_rows * LANES,), np.dtype(np.float32))
         if duals is not None:
             alphas[:] = self.scratch.get(duals)

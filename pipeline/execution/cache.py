@@ -6,6 +6,9 @@ import weakref
 from collections.abc import Callable, Hashable
 from typing import Any, Protocol, TypeVar
 
+from semspace.storage.checkpoints import Checkpoints, Handle
+from semspace.storage.rows import Array
+
 
 class Sized(Protocol):
     @property
@@ -46,6 +49,13 @@ def cached(owner: str, key: Hashable, load: Callable[[], T], budget: int) -> T:
                 _blocks.setdefault(owner, {})[key] = block
                 _bytes[owner] = _bytes.get(owner, 0) + block.nbytes
     return block
+
+
+def fetched(scratch: Checkpoints, handle: Handle, owner: str, budget: int) -> Array:
+    """An array that was set aside, through the cache if it is on disk."""
+    if isinstance(handle, str):
+        return cached(owner, handle, lambda: scratch.get(handle), budget)
+    return handle
 
 
 def forget(owner: str) -> None:

@@ -5,16 +5,13 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pyarrow as pa
 
-from semspace.pipeline.neighbours import top
 from semspace.pipeline.products import project
 from semspace.pipeline.space import Space
 from semspace.pipeline.text.analyser import Text
 from semspace.pipeline.vocabulary import Vocabulary
 from semspace.storage.errors import check_range
 from semspace.storage.rows import Array, Rows
-from semspace.storage.tables import to_frame
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,7 +19,6 @@ if TYPE_CHECKING:
     from semspace.pipeline.estimator import Model
 
 _SAME_AXIS_COSINE = 0.9
-_WEAKEST_LOADING = 1e-4  # of an axis's strongest; below that a term is no part of it
 
 
 def check_exponent(exponent: object) -> None:
@@ -80,21 +76,8 @@ class LSASpace(Space):
     def axes(self, n_terms: int = 10) -> "pd.DataFrame":
         """Each axis's singular value, its share of ‖X‖², and the terms at its two ends."""
         values = self._array("singular_values")
-
-        def strongest(loadings: Array) -> list[str]:
-            weakest = _WEAKEST_LOADING * np.abs(loadings).max()
-            return [self.terms[t] for t in top(loadings, n_terms) if loadings[t] > weakest]
-
-        axes = np.ascontiguousarray(self._array("components").T)
-        table = {
-            "axis": np.arange(len(axes)),
-            "name": [" ".join(strongest(axis)[:3]) for axis in axes],
-            "singular_value": values,
-            "share": (values / self.entry.facts["frobenius_norm"]) ** 2,
-            "terms": [strongest(axis) for axis in axes],
-            "opposite_terms": [strongest(-axis) for axis in axes],
-        }
-        return to_frame(pa.table(table))
+        shares = (values / self.entry.facts["frobenius_norm"]) ** 2
+        return self._signed_axes(n_terms, singular_value=values, share=shares)
 
     def summary(self) -> str:
         facts = self.entry.facts

@@ -43,9 +43,6 @@ class PLSASpace(Space):
         """The cosine of square roots is Σ√(pq), which ranks as the Hellinger distance does."""
         return np.sqrt
 
-    def similar_terms(self, term: str, n: int = 10) -> "pd.DataFrame":
-        return self._similar_terms(term, n, np.sqrt(self._term_points()))
-
     def _fold_in(self) -> Callable[[Rows], Array]:
         return self._topics.fold_in
 
@@ -59,7 +56,7 @@ class PLSASpace(Space):
 
     def perplexity(self, texts: Iterable[Text]) -> float:
         """By document completion. Words that the space does not know are left out."""
-        return float(self.model.perplexity(self._matrix_of(texts)))
+        return float(self.model.perplexity(self._rows_of(texts).to_scipy()))
 
     def axes(self, n_terms: int = 10, relevance: float = 0.6) -> "pd.DataFrame":
         """Each topic's share, NPMI coherence, top terms and typical documents.

@@ -1,17 +1,13 @@
 """Topics to start from."""
 
-import warnings
-
 import numpy as np
 import scipy.sparse
 
+from semspace.pipeline.kmeans import members, rough_clusters
 from semspace.pipeline.plsa.inference import padded
 from semspace.storage.rows import Array, Rows
 
 _CLUSTERED_TERMS = 10_000
-_KMEANS_ROUNDS = 10
-_KMEANS_TRIES = 10  # one often joins two clusters, which EM seldom parts again
-_KMEANS_WORK = 150_000_000  # points × axes × clusters, over all tries
 _CLUSTER_SHARE = 0.5  # of a topic's start; the rest is the corpus at large
 
 
@@ -40,8 +36,6 @@ def _cluster_distributions(
     counts: scipy.sparse.csr_matrix, n_topics: int, seed: int
 ) -> scipy.sparse.coo_matrix:
     """The terms' distribution in each k-means cluster of a rough LSA space."""
-    from sklearn.cluster import KMeans
-    from sklearn.exceptions import ConvergenceWarning
     from sklearn.feature_extraction.text import TfidfTransformer
     from sklearn.preprocessing import normalize
     from sklearn.utils.extmath import randomized_svd
@@ -52,11 +46,7 @@ def _cluster_distributions(
     commonest = np.argsort(-counts.getnnz(axis=0), kind="stable")[:_CLUSTERED_TERMS]
     weights = TfidfTransformer().fit_transform(normalize(counts[:, commonest], "max").sqrt())
     n_clusters = min(n_topics, counts.shape[0])
-    with threadpool_limits(1), warnings.catch_warnings():  # threads would change the rounding
-        warnings.simplefilter("ignore", ConvergenceWarning)  # there may be fewer distinct points
+    with threadpool_limits(1, "blas"):  # threads would change the rounding
         axes = randomized_svd(weights, n_clusters, n_iter=2, random_state=seed)[2]
-        n_tries = min(max(_KMEANS_WORK // (counts.shape[0] * n_clusters**2), 1), _KMEANS_TRIES)
-        kmeans = KMeans(n_clusters, n_init=n_tries, max_iter=_KMEANS_ROUNDS, random_state=seed)
-        clusters = kmeans.fit_predict(normalize(weights @ axes.T))
-    members = scipy.sparse.eye(n_clusters, format="csc", dtype=np.float32)[:, clusters]
-    return normalize(members @ normalize(counts, "l1"), "l1").tocoo()
+    clusters = rough_clusters(normalize(weights @ axes.T), n_clusters, seed)
+    return normalize(members(clusters, n_clusters) @ normalize(counts, "l1"), "l1").tocoo()

@@ -11,9 +11,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import Stemmer
+from msgspec.structs import replace
 
 from semspace.pipeline.text import counting
 from semspace.pipeline.text.characters import is_unspaced, normalise
+from semspace.pipeline.text.phrases import find_phrases, with_phrases
 from semspace.pipeline.text.scanning import Tokens, scan
 from semspace.storage.errors import InputError
 from semspace.storage.inputs.columns import TOKENS, token_lists
@@ -30,6 +32,15 @@ class Counted(NamedTuple):
     counts: Rows
     terms: pa.Array
     forms: pa.Table | None  # with stems: how often each term was spelt each way
+
+
+class Sequences(NamedTuple):
+    """Token i is `terms[term_of[ids[i]]]`, or is dropped if that index is -1."""
+
+    terms: pa.Array
+    term_of: Array
+    ids: Array
+    indptr: Array
 
 
 @dataclass(frozen=True)
@@ -58,13 +69,7 @@ class Analyser:
         return contiguous(documents[TOKENS])
 
     def count(self, documents: pa.Array) -> Counted:
-        forms, ids, indptr = self._tokens(documents)
-        listed = pa.array(["", *self.settings.stop_words], TEXT)
-        is_kept = ~np.asarray(pc.is_in(forms, listed))
-        forms, numbers = distinct(forms.filter(is_kept))
-        form_of = np.full(len(is_kept), -1, np.int32)
-        form_of[is_kept] = numbers
-
+        forms, form_of, ids, indptr = self._forms(documents)
         terms = self._stems(forms) if self.settings.stemmer else forms
         if self.settings.ngrams > 1:
             ids, indptr = counting.without_dropped(form_of[ids], indptr)
@@ -83,6 +88,33 @@ class Analyser:
             terms, term_of = distinct(terms)
             columns = np.append(term_of, np.int32(-1))[form_of]
         return Counted(counting.count(ids, indptr, columns, len(terms)), terms, spellings)
+
+    def sequence(self, documents: pa.Array) -> Sequences:
+        """The terms in their order, without n-grams."""
+        found = self._forms(documents)
+        if not self.settings.stemmer:
+            return found
+        terms, term_of = distinct(self._stems(found.terms))
+        return found._replace(terms=terms, term_of=np.append(term_of, np.int32(-1))[found.term_of])
+
+    def with_phrases_of(self, sample: pa.Array) -> "Analyser":
+        forms, form_of, ids, indptr = self._forms(sample)
+        phrases = find_phrases(forms, form_of[ids], indptr)
+        return Analyser(replace(self.settings, phrases=phrases), self.function)
+
+    def _forms(self, documents: pa.Array) -> Sequences:
+        forms, ids, indptr = self._tokens(documents)
+        listed = pa.array(["", *self.settings.stop_words], TEXT)
+        is_kept = ~np.asarray(pc.is_in(forms, listed))
+        forms, numbers = distinct(forms.filter(is_kept))
+        form_of = np.full(len(is_kept), -1, np.int32)
+        form_of[is_kept] = numbers
+        if self.settings.phrases:
+            forms, ids = with_phrases(forms, form_of[ids], indptr, self.settings.phrases)
+            forms, form_of = distinct(forms)  # a ready token may be spelt like a phrase
+            ids += 1
+            form_of = np.append(np.int32(-1), form_of)
+        return Sequences(forms, form_of, ids, indptr)
 
     def _tokens(self, documents: pa.Array) -> Tokens:
         if self.settings.kind == "words":

@@ -17,12 +17,12 @@ SEPARATOR, LETTER, UNSPACED, MARK = range(4)
 _N_CODE_POINTS = 0x110000
 _ASSIGNED_PLANES = (range(0x40000), range(0xE0000, 0xE1000))
 
-_UNSPACED = r"[[\p{L}&&[\p{scx=Han}\p{scx=Hira}\p{scx=Kana}\p{Line_Break=SA}]]\p{sc=Han}]"
+UNSPACED_PATTERN = r"[[\p{L}&&[\p{scx=Han}\p{scx=Hira}\p{scx=Kana}\p{Line_Break=SA}]]\p{sc=Han}]"
 # The zero-width space is invisible too, but it separates words.
 _INVISIBLE = r"[\p{Default_Ignorable_Code_Point}--\u200b]"
 _PATTERNS = {  # a later class wins
     LETTER: r"[\p{L}\p{N}_]",
-    UNSPACED: _UNSPACED,
+    UNSPACED: UNSPACED_PATTERN,
     MARK: rf"[\p{{M}}\p{{Grapheme_Extend}}{_INVISIBLE}]",
 }
 _DROPPED = regex.compile(rf"{_INVISIBLE}|\u0640|(?<=i)\u0307", regex.V1)  # tatweel; the dot of İ

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from semspace.pipeline.text.analyser import Analyser, AnalyserFunction
 from semspace.pipeline.text.languages import detect_language, language_name, stop_words
+from semspace.pipeline.text.passages import Split, check_split
 from semspace.storage.errors import InputError
 from semspace.storage.manifest import AnalyserEntry
 
@@ -25,8 +26,12 @@ class TextOptions:
     stem: bool | None = None
     ngrams: int | None = None
     function: AnalyserFunction | None = None
+    phrases: bool | None = None
+    split: Split | None = None
 
     def __post_init__(self) -> None:
+        if self.split is not None:
+            check_split(self.split)
         if self.ngrams not in (None, *range(1, MAX_NGRAMS + 1)):
             raise InputError(f"ngrams must be from 1 to {MAX_NGRAMS}, not {self.ngrams!r}.")
 
@@ -40,7 +45,9 @@ class TextOptions:
                     "Leave out --language and --stem."
                 )
             kind = "custom" if self.function else "tokens"
-            settings = AnalyserEntry(kind, ngrams=ngrams, function=self._function_name())
+            settings = AnalyserEntry(
+                kind, ngrams=ngrams, function=self._function_name(), split=self.split
+            )
             return Analyser(settings, self.function)
 
         keeps_all = self.language == "none"
@@ -61,7 +68,9 @@ class TextOptions:
             log.info("Language: no one is clear; keeping every word")
         stemmer = language if self.stem else None
         return Analyser(
-            AnalyserEntry("words", None if keeps_all else language, listed, stemmer, ngrams)
+            AnalyserEntry(
+                "words", None if keeps_all else language, listed, stemmer, ngrams, split=self.split
+            )
         )
 
     def check_against(self, stored: AnalyserEntry) -> None:
@@ -72,6 +81,10 @@ class TextOptions:
             ),
             "stems" if stored.stemmer else "no stems": self.stem
             not in (None, bool(stored.stemmer)),
+            "no phrases" if stored.phrases is None else "phrases": (
+                self.phrases not in (None, stored.phrases is not None)
+            ),
+            f"split {stored.split or 'none'}": self.split not in (None, stored.split),
             f"ngrams {stored.ngrams}": self.ngrams not in (None, stored.ngrams),
             f"the analyser {stored.function or 'of semspace'}": (
                 self._function_name() not in (None, stored.function)

@@ -14,13 +14,15 @@ from semspace.storage.tables import TEXT, as_text, contiguous, is_list, is_text
 
 SOURCE = "__source__"
 TOKENS = "__tokens__"
+MADE = "__made__"
+PARENT = "__parent__"
 USUAL_NAMES = {
     "text": ("text", "body", "content", "contents"),
     "id": ("id", "docid", "documentid"),
     "labels": ("labels", "label"),
 }
 
-_RESERVED = frozenset({"id", "text", "labels", "preview", "score", SOURCE, TOKENS})
+_RESERVED = frozenset({"id", "text", "labels", "preview", "score", SOURCE, TOKENS, MADE, PARENT})
 _OBVIOUS_LENGTH_RATIO = 3
 
 

@@ -39,7 +39,7 @@ class Delimited(FilePiece):
     dialect: dict[str, Any]
 
     def tables(self) -> Iterator[pa.Table]:
-        records = self._records()
+        records = self.records()
         head = list(itertools.islice(records, _SAMPLE_ROWS))
         if not head:
             return
@@ -59,7 +59,7 @@ class Delimited(FilePiece):
         if rows:
             yield _table(names, rows)
 
-    def _records(self) -> Iterator[tuple[int, list[str]]]:
+    def records(self) -> Iterator[tuple[int, list[str]]]:
         """Each record that is not blank, with the line that it starts on."""
         csv.field_size_limit(max(csv.field_size_limit(), MAX_DOCUMENT_BYTES))
         # Strict, or one stray quote would swallow the rows after it.

@@ -40,7 +40,9 @@ def reading(name: object) -> Iterator[None]:
         raise InputError(message) from error
 
 
-def plan_pieces(files: Sequence[InputFile], options: ReadOptions) -> list[Piece]:
+def plan_pieces(
+    files: Sequence[InputFile], options: ReadOptions, is_quiet: bool = False
+) -> list[Piece]:
     pieces: list[Piece] = []
     texts = []
     for file in files:
@@ -49,7 +51,7 @@ def plan_pieces(files: Sequence[InputFile], options: ReadOptions) -> list[Piece]
                 pieces += planner(file, options)
         else:
             texts.append(file)
-    choices = Counter(filter(None, map(_choices, pieces)))
+    choices = Counter(filter(None, map(_choices, [] if is_quiet else pieces)))
     for choice, n_files in choices.items():
         log.info("Reading %s file%s as %s", f"{n_files:,}", "s" * (n_files > 1), choice)
     return [*pieces, *text_files.plan(texts, options)]

@@ -1,20 +1,24 @@
 """The files that a store has read, so that it can skip them and keep their ids."""
 
 import filecmp
+import functools
 import os
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
 import pyarrow as pa
 import xxhash
 
 from semspace.storage.inputs.files import format_of
-from semspace.storage.inputs.pieces import InputFile
+from semspace.storage.inputs.pieces import InputFile, ReadOptions
+from semspace.storage.manifest import ColumnRoles
 from semspace.storage.store import Store
 from semspace.storage.tables import TEXT
 
-_SCHEMA = pa.schema({"path": TEXT, "state": pa.uint64(), "id": TEXT})
+_SCHEMA = pa.schema({"path": TEXT, "state": pa.uint64(), "id": TEXT, "options": TEXT})
 
 
 class Unread(NamedTuple):
@@ -22,6 +26,14 @@ class Unread(NamedTuple):
 
     unchanged: list[int]  # they are part of its input
     absent: list[int]
+
+
+class Origin(NamedTuple):
+    """A file as it is now, and how it was read."""
+
+    file: InputFile
+    options: ReadOptions
+    roles: ColumnRoles
 
 
 class Sources:
@@ -32,6 +44,7 @@ class Sources:
         columns = (store.reader.table(stored) if stored else _SCHEMA.empty_table()).to_pydict()
         self._states: dict[str, int] = dict(zip(columns["path"], columns["state"], strict=True))
         self._ids: dict[str, str | None] = dict(zip(columns["path"], columns["id"], strict=True))
+        self._options: dict[str, str] = dict(zip(columns["path"], columns["options"], strict=True))
         self._owners = {id_: path for path, id_ in self._ids.items() if id_}
 
     def register(
@@ -47,14 +60,27 @@ class Sources:
                 unchanged.append(_hash(path))
                 continue
             self._states[path] = state
+            self._options.pop(path, None)
             if format_of(file.path) == "text":
                 file = replace(file, relative=self._ids.get(path) or self._claim(path, file, named))
             to_read.append(replace(file, source=_hash(path)))
         return to_read, Unread(unchanged, [_hash(p) for p in self._states if p not in named])
 
-    def table(self) -> pa.Table:
-        paths, states = list(self._states), list(self._states.values())
-        return pa.table([paths, states, list(map(self._ids.get, paths))], schema=_SCHEMA)
+    def table(self, options: ReadOptions, roles: ColumnRoles) -> pa.Table:
+        """All files. Those that were to be read have been, with these options."""
+        paths, used = list(self._states), msgspec.json.encode([options, roles]).decode()
+        columns = [list(map(self._ids.get, paths)), [self._options.get(p, used) for p in paths]]
+        return pa.table([paths, list(self._states.values()), *columns], schema=_SCHEMA)
+
+    def origins(self) -> dict[int, Origin]:
+        """By source number."""
+        decode = functools.cache(msgspec.json.Decoder(tuple[ReadOptions, ColumnRoles]).decode)
+        origins = {}
+        for name, options in self._options.items():
+            path = Path(os.path.normpath(self._root / name))
+            size = path.stat().st_size if path.is_file() else 0
+            origins[_hash(name)] = Origin(InputFile(path, name, size, 0), *decode(options))
+        return origins
 
     def _claim(self, path: str, file: InputFile, named: Collection[str]) -> str:
         """A new text file's id. It gains folders while it is that of another file."""

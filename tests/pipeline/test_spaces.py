@@ -37,10 +37,12 @@ def test_shapes_agree(space):
 
 def test_a_training_document_folds_in_to_its_stored_vector(corpus, space):
     stored = space.document_vectors.compute()
-    np.testing.assert_allclose(space.transform(DOCUMENTS["text"]), stored, atol=1e-6)
+    np.testing.assert_allclose(
+        space.transform(DOCUMENTS["text"]), stored, atol=1e-6 * abs(stored).max()
+    )
     np.testing.assert_allclose(space.transform([DOCUMENTS["text"][77]])[0], stored[77], atol=1e-6)
     matrix = corpus.matrix(space.default_weighting).to_scipy()
-    np.testing.assert_allclose(space.model.transform(matrix), stored, atol=1e-6)
+    np.testing.assert_allclose(space.model.transform(matrix), stored, atol=1e-6 * abs(stored).max())
 
 
 @pytest.mark.parametrize("theme", THEMES)

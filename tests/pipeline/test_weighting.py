@@ -28,7 +28,7 @@ def dense_weights(name, c):
 
 
 @pytest.mark.parametrize("normalise", [True, False])
-@pytest.mark.parametrize("name", SCHEMES)
+@pytest.mark.parametrize("name", sorted(SCHEMES.keys() - {"centrality"}))
 def test_weights_equal_their_dense_formulas(corpus_of, name, normalise):
     corpus = corpus_of(themed(50), shard_size=16)
     expected = dense_weights(name, corpus.matrix("counts").to_scipy().toarray())
@@ -50,7 +50,7 @@ def test_tfidf_equals_scikit_learns(corpus_of, limits):
 
 
 @pytest.mark.parametrize("texts", [["a b"], ["a", "", "a b"], ["a", "a", "a"]])
-@pytest.mark.parametrize("name", SCHEMES)
+@pytest.mark.parametrize("name", sorted(SCHEMES.keys() - {"centrality"}))
 def test_weights_are_finite_on_degenerate_corpora(corpus_of, name, texts):
     assert np.isfinite(corpus_of(texts).matrix(name).to_scipy().data).all()
 

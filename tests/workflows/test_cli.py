@@ -159,3 +159,33 @@ def test_train_then_classify(run, store, csv, tmp_path, caplog):
     assert answer("typical", "sea")[0]["labels"] == ["sea"]
     assert len(answer("between", "sea", "sky")) == len(answer("doubtful")) == 10
     assert "Leave out 'min_df'" in run("fit", store, "ciss", "--on", "lsa", "--min-df", 2).stderr
+
+
+def test_questions_about_words_and_groups(run, store, csv, tmp_path):
+    options = "--space wordspace --space rieger --unreduced -k 5 --window 3 --split 60 --phrases"
+    assert run("build", store, csv, *options.split()).exit_code == 0
+
+    def answer(command, *args):
+        assert run(command, store, *args).stdout
+        return json.loads(run(command, store, *args, "--json").stdout)
+
+    assert len(answer("cluster", "-n", 4, "-o", tmp_path / "out.parquet")) == 4
+    assert len(pd.read_parquet(tmp_path / "out.parquet")) == len(ss.open(store))
+    assert len(answer("cluster", "--terms", "-n", 3)) == 3
+    assert answer("thesaurus", "-n", 2)[1]["rank"] == 2
+    assert len(answer("senses", "any3", "-n", 4)) == 4
+    examples = ["--example", "up=sky1 any3", "--example", "down=sea1"]
+    assert answer("senses", "any3", "any3 sea2", *examples)[0]["sense"] == "down"
+    assert answer("extend", "sky1", "sky2")[0]["term"][:3] == "sky"
+    assert answer("similarity", "sky1 sea1", "sea1")["matching"] == 1
+    assert answer("rieger", "alpha", "sky1", "sea1")[0]["sky1"] == 1
+    assert answer("rieger", "gamma", "sky1")[0]["gamma"] != 0
+    assert answer("similar", "--term", "sky0", "--by", "alpha")[0]["alpha"] > 0
+    (pairs := tmp_path / "pairs.txt").write_text("sky1 sky2 9\nsky1 sea2 1\nlaw1 law2 8\n")
+    assert answer("evaluate", "--word-pairs", pairs)["pearson"] > 0.9
+
+
+def test_an_exported_id_is_no_formula(run, store, tmp_path):
+    ss.ingest(store, pd.DataFrame({"id": ["=1+1", "b"], "text": ["x", "y"]})).fit(ss.LSA(2))
+    run("cluster", store, "-n", 2, "-o", tmp_path / "out.csv")
+    assert pd.read_csv(tmp_path / "out.csv")["id"].tolist() == ["'=1+1", "b"]

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from semspace.storage.errors import SemspaceError, SemspaceWarning, StoreBusyError
-from semspace.workflows.cli import asking, building, classifying
+from semspace.workflows.cli import asking, building, classifying, evaluating, grouping
 from semspace.workflows.terminal import printable, reporting
 
 EXIT_MISTAKE = 2
@@ -41,7 +41,13 @@ def _tell(message: object) -> None:
 
 @click.group(
     cls=_Commands,
-    commands=[*building.COMMANDS, *asking.COMMANDS, *classifying.COMMANDS],
+    commands=[
+        *building.COMMANDS,
+        *asking.COMMANDS,
+        *grouping.COMMANDS,
+        *classifying.COMMANDS,
+        *evaluating.COMMANDS,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="semspace")

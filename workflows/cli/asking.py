@@ -32,6 +32,7 @@ def search(
 @options.store
 @click.option("--term", help="Find terms like this one.")
 @click.option("--document", "--id", "document", metavar="ID", help="Find documents like this one.")
+@click.option("--by", type=click.Choice(["delta", "alpha"]), help="Rieger: what ranks the terms.")
 @options.count
 @options.space
 @options.exponent
@@ -49,7 +50,7 @@ def similar(
     """Find the neighbours of a term or of a document."""
     if (term is None) == (document is None):
         raise click.UsageError("Pass either --term or --document.")
-    asked = open_space(store, space)
+    asked = open_space(store, space, "rieger" if scaling["by"] else "lsa")
     if term is not None:
         print_frame(ask(asked, "similar_terms", term, n, **scaling), as_json)
     if document is not None:

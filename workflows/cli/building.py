@@ -11,7 +11,7 @@ import semspace as ss
 from semspace.workflows.cli import options
 from semspace.workflows.cli.output import print_frame
 
-_KIND = click.Choice(["lsa", "plsa", "ciss"], case_sensitive=False)
+_KIND = click.Choice(["lsa", "plsa", "ciss", "rieger", "wordspace"], case_sensitive=False)
 _MATRIX_OPTIONS = ("min_df", "max_df", "max_terms", "where", "partitions")
 
 
@@ -105,7 +105,10 @@ def _prepare_fits(kinds: Sequence[str], settings: dict[str, Any]) -> list[dict[s
     matrix = options.given(**{option: settings.pop(option) for option in _MATRIX_OPTIONS})
     if settings.pop("no_normalise"):
         matrix["normalise"] = False
-    on = settings.pop("on")
+    on, is_unreduced = settings.pop("on"), settings.pop("unreduced")
+    options.refuse_unused(
+        ["unreduced"] * is_unreduced, [["unreduced"] * ("rieger" in kinds)], " or ".join(kinds)
+    )
     options.refuse_unused(options.given(on=on), [["on"] * ("ciss" in kinds)], " or ".join(kinds))
     models = [KINDS[kind].model_class()() for kind in kinds]
     parameters = options.given(**{option: settings.pop(option) for option in options.OF_MODELS})
@@ -113,6 +116,8 @@ def _prepare_fits(kinds: Sequence[str], settings: dict[str, Any]) -> list[dict[s
     fits = []
     for kind, model in zip(kinds, models, strict=True):
         model.set_params(**{key: parameters[key] for key in parameters.keys() & model.get_params()})
+        if is_unreduced and kind == "rieger":
+            model.set_params(n_components=None)
         model.check_parameters()
         usual = KINDS[kind].default_weighting
         keeps_counts = usual == "counts" and len(kinds) > 1

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from semspace.workflows.cli import options
-from semspace.workflows.cli.output import print_frame, print_frames, print_json, print_table
+from semspace.workflows.cli.output import print_frame, print_frames
 from semspace.workflows.cli.spaces import HIT_COLUMNS, ask, open_space
 
 
@@ -32,28 +32,6 @@ def classify(
     if not any(map(_names_files, inputs)):
         documents = pa.table({"text": column_from_values(inputs or list(sys.stdin))})
     print_frames(ask(asked, "classify_batches", documents, **settings), as_json)
-
-
-@click.command()
-@options.store
-@click.argument("inputs", nargs=-1, metavar="[INPUT]...")
-@options.where
-@options.space
-@options.reading
-@options.as_json
-@options.computing
-def evaluate(
-    store: Path, inputs: tuple[str, ...], space: str | None, as_json: bool, **settings: Any
-) -> None:
-    """Score a classifier on labelled files, or on the documents in STORE."""
-    result = ask(open_space(store, space, "ciss"), "evaluate", inputs or None, **settings)
-    if as_json:
-        classes = result.classes.astype(object).where(result.classes.notna(), None)
-        print_json(result.overall | {"classes": classes.to_dict("records")})
-    else:
-        print_table({name: [value] for name, value in result.overall.items()})
-        print()
-        print_frame(result.classes, False)
 
 
 @click.command()
@@ -106,4 +84,4 @@ def _names_files(argument: str) -> bool:
     return os.path.lexists(argument) or looks_so or argument.lower().endswith(KNOWN_SUFFIXES)
 
 
-COMMANDS = [classify, evaluate, explain, between, doubtful]
+COMMANDS = [classify, explain, between, doubtful]

@@ -20,6 +20,10 @@ def _document_limit(text: str) -> float:
     return int(text) if text.isdigit() else float(text)
 
 
+def _split(text: str) -> int | str:
+    return int(text) if text.isdigit() else text
+
+
 def _cost(text: str) -> float | str:
     return text if text == "auto" else float(text)
 
@@ -28,12 +32,13 @@ def _class_weights(text: str) -> Any:
     return text if text == "balanced" else json.loads(text)
 
 
-def _conditions(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> Any:
+def grouped(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -> Any:
+    """The values of an option that is repeated as NAME=VALUE, by name."""
     where: dict[str, list[str]] = {}
     for condition in given:
         column, has_sign, value = condition.partition("=")
         if not has_sign:
-            raise click.BadParameter(f"write it as COL=VALUE, not {condition!r}")
+            raise click.BadParameter(f"write it as {option.metavar}, not {condition!r}")
         where.setdefault(column, []).append(value)
     return where or None
 
@@ -47,7 +52,7 @@ exponent = click.option("--exponent", type=float, help="LSA: scale each axis by 
 where = click.option(
     "--where",
     multiple=True,
-    callback=_conditions,
+    callback=grouped,
     metavar="COL=VALUE",
     help="These documents only.",
 )
@@ -86,19 +91,21 @@ ingesting = _stacked(
     click.option("--language", default="auto", metavar="L", help="auto, none, english, de, ..."),
     click.option("--stem", is_flag=True, default=None, help="Reduce words to Snowball stems."),
     click.option("--ngrams", type=int, metavar="N", help="Add word n-grams up to this length."),
+    click.option("--phrases", is_flag=True, default=None, help="Join pairs such as new york."),
+    click.option("--split", type=_split, metavar="AT", help="paragraph, line, or so many words."),
     click.option("--keep-text", is_flag=True, default=None, help="Store the whole text."),
     click.option("--shard-size", type=int, metavar="N", help="The most documents in a shard."),
 )
 
-_SEED = click.IntRange(0, 2**32 - 1)
+SEED = click.IntRange(0, 2**32 - 1)
 
 # By the name of the model's parameter: the flag, its type or choices, and its help.
 OF_MODELS: dict[str, tuple[str, Any, str]] = {
-    "n_components": ("-k", click.IntRange(1), "Axes. [default: 100 for LSA, 64 for PLSA]"),
-    "random_state": ("--seed", _SEED, "[default: 0]"),
+    "n_components": ("-k", click.IntRange(1), "Axes. [default: the kind's]"),
+    "random_state": ("--seed", SEED, "[default: 0]"),
     "tol": ("--tol", float, "How closely the fit must converge."),
     "max_passes": ("--max-passes", int, "The most passes over the corpus."),
-    "exponent": ("--exponent", float, "LSA: place x at xUΣ to this power. [default: 0]"),
+    "exponent": ("--exponent", float, "LSA, word space: the power of Σ. [default: 0]"),
     "schedule": ("--schedule", click.Choice(["stepwise", "batch"]), "PLSA. [default: stepwise]"),
     "beta": ("--beta", float, "PLSA: the power of tempered EM. [default: chosen]"),
     "held_out": ("--held-out", float, "PLSA: the share to check the fit on. [default: 0.1]"),
@@ -107,6 +114,8 @@ OF_MODELS: dict[str, tuple[str, Any, str]] = {
     "loss": ("--loss", click.Choice(["squared_hinge", "hinge"]), "CISS. [default: squared_hinge]"),
     "class_weight": ("--class-weight", _class_weights, "CISS: balanced, or JSON by class."),
     "n_folds": ("--folds", int, "CISS: of cross-validation, or 0. [default: 3]"),
+    "window": ("--window", int, "Word space: terms on each side. [default: 5]"),
+    "max_contexts": ("--max-contexts", int, "Word space: how many terms are contexts."),
 }
 
 fitting = _stacked(
@@ -114,24 +123,23 @@ fitting = _stacked(
     click.option(
         "--weighting",
         metavar="W",
-        help="counts, binary, log, relative, max, tfidf, log-entropy, bellegarda or redundancy. "
-        "[default: the kind's]",
+        help="counts, binary, log, relative, max, tfidf, log-entropy, bellegarda, redundancy "
+        "or centrality. [default: the kind's]",
     ),
     click.option("--no-normalise", is_flag=True, help="Do not scale rows to unit length."),
     click.option(
         "--min-df", type=_document_limit, metavar="N", help="Documents, or a share: 0.01."
     ),
     click.option("--max-df", type=_document_limit, metavar="F", help="Documents, or a share: 0.5."),
-    click.option(
-        "--max-terms", type=int, metavar="N", help="Keep the commonest. [default: 100000]"
-    ),
+    click.option("--max-terms", type=int, metavar="N", help="Keep the commonest."),
     click.option(
         "--where",
         multiple=True,
-        callback=_conditions,
+        callback=grouped,
         metavar="COL=VALUE",
         help="Learn from these documents only. All are placed.",
     ),
+    click.option("--unreduced", is_flag=True, help="Rieger: keep an axis for every term."),
     click.option("--on", metavar="NAME", help="CISS: learn in this space, in place of the terms."),
     click.option("--partitions", type=int, metavar="N", help="Tasks in a pass. [default: by size]"),
     *(

@@ -1,0 +1,320 @@
+"""A space: a fitted model with its analyser, terms and weights frozen, and its document vectors."""
+
+import itertools
+import logging
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from semspace.pipeline.execution import graphs
+from semspace.pipeline.latent import Latent, unit_rows
+from semspace.pipeline.neighbours import Hits, Points, cosines_with_all, top
+from semspace.pipeline.placed import PlacedDocuments, live_vectors
+from semspace.pipeline.text.analyser import Analyser, Text
+from semspace.pipeline.vocabulary import DEFAULT_MAX_TERMS, Vocabulary
+from semspace.storage.errors import (
+    InputError,
+    NotFoundError,
+    SemspaceWarning,
+    check_count,
+    listing,
+    suggestion,
+)
+from semspace.storage.inputs.pieces import ReadOptions
+from semspace.storage.manifest import SpaceEntry
+from semspace.storage.rows import Array, Rows, stacked
+from semspace.storage.store import Store
+from semspace.storage.tables import contiguous, to_frame
+from semspace.storage.tiles import Tiles
+
+if TYPE_CHECKING:
+    import dask.array
+    import pandas as pd
+
+    from semspace.pipeline.estimator import Model
+    from semspace.storage.inputs.streaming import Inputs
+
+log = logging.getLogger(__name__)
+
+_TEXTS_PER_BATCH = 10_000
+_WEAKEST_LOADING = 1e-4  # of an axis's strongest; below that a term is no part of it
+
+
+class BaseSpace(ABC):
+    """Placing texts, and search.
+
+    A kind supplies its model class, its fold-in, its axes and its summary.
+    """
+
+    kind: ClassVar[str]
+    default_weighting: ClassVar[str]
+    default_max_terms: ClassVar[int | None] = DEFAULT_MAX_TERMS
+
+    def __init__(
+        self, store: Store, name: str, analyser: Analyser, entry: SpaceEntry | None = None
+    ) -> None:
+        self.name = name
+        self.entry: SpaceEntry = entry or store.manifest.spaces[name]
+        self._store, self._analyser = store, analyser
+        self._arrays: dict[str, Array] = {}
+
+    @staticmethod
+    @abstractmethod
+    def model_class() -> "type[Model]":
+        """Imported on request: scikit-learn takes longer to load than a search takes to run."""
+
+    @abstractmethod
+    def _fold_in(self) -> Callable[[Rows], Array]:
+        """A function from rows of the model's matrix to their vectors."""
+
+    @abstractmethod
+    def axes(self, n_terms: int = 10) -> "pd.DataFrame":
+        """What each axis means: its name, its top terms, and what the kind adds."""
+
+    @abstractmethod
+    def summary(self) -> str:
+        """One line on the fit and its quality."""
+
+    def align(self, model: "Model", vocabulary: Vocabulary) -> None:  # noqa: B027 (it is optional)
+        """Change a refitted model, in ways that keep its quality, to resemble this space."""
+
+    def _term_points(self) -> Array:
+        """Terms × axes."""
+        return self._array("components")
+
+    def _compared_terms(self) -> Array:
+        """The points whose cosines are the terms' scores."""
+        return self.comparing()(self._term_points())
+
+    def _term_scoring(self) -> Callable[[Array], Array]:
+        """A function from some columns to their scores with every term. NaN is no score."""
+        return partial(cosines_with_all, unit_rows(self._compared_terms()))
+
+    def comparing(self) -> Callable[[Array], Array]:
+        """A function from documents' vectors to the points whose cosines are their scores."""
+        return np.asarray
+
+    def fold_in(self) -> Callable[[Rows], Array]:
+        """A function from weighted rows to their vectors. Both can be sent to workers."""
+        return partial(self._base.latent().then, self._fold_in()) if self._base else self._fold_in()
+
+    def latent(self) -> Latent:
+        return Latent(self.fold_in(), self.comparing())
+
+    @cached_property
+    def model(self) -> "Model":
+        """The fitted scikit-learn estimator."""
+        model = self.model_class()(**self.entry.parameters)
+        fitted = self.entry.facts | {name: self._array(name).T for name in self.entry.arrays}
+        fitted |= {name: self._tiles(name) for name in self.entry.tiles}
+        for name, value in fitted.items():
+            setattr(model, f"{name}_", np.array(value, object) if name == "classes" else value)
+        return model
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        table = self._store.reader.table(self.entry.terms).combine_chunks()
+        return Vocabulary(table, self.entry.matrix["weighting"], self.entry.matrix["normalise"])
+
+    @cached_property
+    def terms(self) -> list[str]:
+        """The terms, commonest first. A stem is shown as its commonest form."""
+        terms: list[str] = self.vocabulary.forms.to_pylist()
+        return terms
+
+    @property
+    def term_vectors(self) -> "dask.array.Array":
+        """Terms × axes, lazy, in the order of `terms`."""
+        read = partial(_read_term_points, type(self), self._store, self.name)
+        return self._lazy(read, [self._analyser.settings], [len(self.vocabulary)])
+
+    @property
+    def document_vectors(self) -> "dask.array.Array":
+        """Documents × axes, lazy, in the order of the corpus's `documents()`."""
+        n_rows = [entry.n_live for entry in self._store.manifest.shards]
+        return self._lazy(live_vectors, self._documents.blocks, n_rows)
+
+    def transform(self, texts: Iterable[Text]) -> Array:
+        """The vector of each text."""
+        fold_in = self.fold_in()
+        vectors = [fold_in(self._weigh(batch)[0]) for batch in _batches(texts)]
+        return np.concatenate([np.empty((0, self.entry.n_axes), np.float32), *vectors])
+
+    def search(self, query: Text, n: int = 10) -> "pd.DataFrame":
+        """The n documents nearest to a text: id, score, preview and the other columns."""
+        return self._search(query, n, None)
+
+    def similar_documents(self, id: str, n: int = 10) -> "pd.DataFrame":
+        """The n other documents nearest to one of the corpus."""
+        return self._similar_documents(id, n, None)
+
+    def similar_terms(self, term: str, n: int = 10) -> "pd.DataFrame":
+        """The n other terms nearest to a term: term and score."""
+        return self._similar_terms(term, n, self._compared_terms())
+
+    def kernel(self, first: Iterable[Text], second: Iterable[Text]) -> Array:
+        """The score of each text of `first` with each of `second`. `SVC` takes it as its kernel."""
+        compared = self.comparing()
+        left, right = (unit_rows(compared(self.transform(texts))) for texts in (first, second))
+        scores: Array = left.astype(float) @ right.T
+        return scores
+
+    def __repr__(self) -> str:
+        return f"<Space {self.name!r}: {self.summary()}>"
+
+    def _array(self, name: str) -> Array:
+        """A fitted array as it is stored: transposed, so that a term's numbers are adjacent."""
+        if name not in self._arrays:
+            self._arrays[name] = self._store.reader.array(self.entry.arrays[name])
+        return self._arrays[name]
+
+    def _tiles(self, name: str) -> Tiles:
+        return Tiles(self._store.reader, dict(self.entry.tiles[name]))
+
+    def _signed_axes(
+        self, n_terms: int, loadings: Array | None = None, **columns: Any
+    ) -> "pd.DataFrame":
+        """The axes with the terms at their two ends, by terms × axes or else by the components."""
+        check_count("n_terms", n_terms)
+
+        def strongest(axis: Array) -> list[str]:
+            weakest = _WEAKEST_LOADING * np.abs(axis).max()
+            return [self.terms[term] for term in top(axis, n_terms) if axis[term] > weakest]
+
+        axes = np.ascontiguousarray((self._array("components") if loadings is None else loadings).T)
+        terms = [strongest(axis) for axis in axes]
+        table = {"axis": np.arange(len(axes)), "name": [" ".join(words[:3]) for words in terms]}
+        table |= columns | {"terms": terms, "opposite_terms": [strongest(-axis) for axis in axes]}
+        return to_frame(pa.table(table))
+
+    @cached_property
+    def _documents(self) -> PlacedDocuments:
+        return PlacedDocuments(self._store, self.entry, self.comparing())
+
+    @cached_property
+    def _base(self) -> "BaseSpace | None":
+        """The space that this one learnt in, as it was then."""
+        from semspace.pipeline.kinds import KINDS
+
+        base = self.entry.base
+        return KINDS[base.kind](self._store, self.name, self._analyser, base) if base else None
+
+    def _lazy(
+        self, read: Callable[[Any], Array], items: Any, n_rows: list[int]
+    ) -> "dask.array.Array":
+        return graphs.lazy_rows(read, items, n_rows, np.empty((0, self.entry.n_axes), np.float32))
+
+    def _weigh(self, texts: list[Text]) -> tuple[Rows, list[str]]:
+        """The texts' weighted rows, and their words that the space does not know."""
+        counts, terms, forms = self._analyser.count(self._analyser.column(texts))
+        columns = self.vocabulary.columns_of(terms)
+        unknown = terms.filter(columns < 0)
+        if forms is not None:
+            unknown = forms["form"].filter(pc.is_in(forms["term"], unknown))
+        return self.vocabulary.weigh(counts, columns), unknown.to_pylist()
+
+    def _rows_of(self, texts: Iterable[Text]) -> Rows:
+        if not (batches := [self._weigh(batch)[0] for batch in _batches(texts)]):
+            raise InputError("No text was given. Pass at least one.")
+        return stacked(batches)
+
+    def _placed(
+        self, inputs: "Inputs", reading: dict[str, Any], ids: pa.Array | None = None
+    ) -> Iterator[tuple[pa.Table, Array]]:
+        """Batches of outside documents, or those with these ids, and their vectors."""
+        from semspace.storage.inputs.streaming import stream
+
+        for batch in stream(inputs, ReadOptions.of(**reading), self._store.manifest.roles):
+            documents = batch if ids is None else batch.filter(pc.is_in(batch["id"], ids))
+            yield documents, self.transform(self._analyser.column_of(documents).to_pylist())
+
+    def _search(self, query: Text, n: int, scale: Array | None) -> "pd.DataFrame":
+        check_count("n", n)
+        rows, unknown = self._weigh([query])
+        point = self.comparing()(self.fold_in()(rows)[0])
+        if not point.any():
+            cause = (
+                f"the space does not know {listing(unknown)}"
+                if unknown
+                else "the query is empty, or holds only stop words or words without weight"
+            )
+            warnings.warn(f"No hits: {cause}.", SemspaceWarning, stacklevel=3)
+        return self._documents.frame(self._documents.nearest(point, n, scale))
+
+    def _similar_documents(self, id: str, n: int, scale: Array | None) -> "pd.DataFrame":
+        check_count("n", n)
+        own = self._documents.locate(id)
+        point = self.comparing()(self._documents.vectors(own)[0])
+        if not point.any():
+            notice = f"No hits: the document {id!r} has no terms in this space."
+            warnings.warn(notice, SemspaceWarning, stacklevel=3)
+        hits = self._documents.nearest(point, n + 1, scale)
+        others = np.flatnonzero((hits.shards != own.shards) | (hits.rows != own.rows))[:n]
+        return self._documents.frame(Hits(*(column[others] for column in hits)))
+
+    def _similar_terms(self, term: str, n: int, points: Array) -> "pd.DataFrame":
+        check_count("n", n)
+        column = self._column_of(str(term))
+        others = Points.of(points, np.arange(len(points)) != column)
+        columns, scores = others.nearest(points[column], n)
+        return to_frame(pa.table({"term": self.vocabulary.forms.take(columns), "score": scores}))
+
+    def _components_over(self, vocabulary: Vocabulary) -> Array:
+        """Terms × axes for another vocabulary's terms, with zeros for those that are new."""
+        rows = self.vocabulary.columns_of(contiguous(vocabulary.table["term"]))
+        components: Array = self._store.reader.array(self.entry.arrays["components"])[rows]
+        components[rows < 0] = 0
+        return components
+
+    def _name_mixed_axes(self, model: "Model", is_mixed: Array) -> None:
+        model.mixed_axes_ = mixed = np.flatnonzero(is_mixed).tolist()
+        which = f"new or mixed: {', '.join(map(str, mixed))}" if mixed else "none mixed"
+        log.info("Aligned the axes to the earlier %r; %s", self.name, which)
+
+    @cached_property
+    def _columns(self) -> dict[str, int]:
+        return {form: column for column, form in enumerate(self.terms)}
+
+    def _find_column(self, term: str) -> int:
+        if term in self._columns:
+            return self._columns[term]
+        column = -1
+        terms = self._analyser.count(self._analyser.column([term])).terms
+        # A phrase yields its words too. The term that was meant is the one that spans them all.
+        *parts, whole = sorted(terms.to_pylist(), key=len) or [""]
+        if all(part in whole for part in parts):
+            column = pc.index(self.vocabulary.table["term"], whole).as_py()
+        return column
+
+    def _named(self, terms: Iterable[str]) -> tuple[list[str], Array]:
+        """Some terms from a caller, and their columns."""
+        names = [terms] if isinstance(terms, str) else list(terms)
+        if not names:
+            raise InputError("No term was given. Name at least one.")
+        return names, np.array([self._column_of(str(term)) for term in names])
+
+    def _column_of(self, term: str) -> int:
+        if (column := self._find_column(term)) < 0:
+            raise NotFoundError(
+                f"The space {self.name!r} has no term {term!r}: it is absent, a stop word, or "
+                f"outside the limits on terms.{suggestion(term.casefold(), self.terms)}"
+            )
+        return column
+
+
+def _batches(texts: Iterable[Text]) -> Iterator[list[Text]]:
+    if hasattr(texts, "columns"):  # iterating a table gives its column names
+        raise InputError("Pass the column of texts, such as table['text'], not the whole table.")
+    remaining = iter([texts] if isinstance(texts, str) else texts)
+    while batch := list(itertools.islice(remaining, _TEXTS_PER_BATCH)):
+        yield batch
+
+
+def _read_term_points(kind: type[BaseSpace], store: Store, name: str, settings: Any) -> Array:
+    return kind(store, name, Analyser(settings))._term_points()

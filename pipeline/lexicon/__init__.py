@@ -1,0 +1,1 @@
+"""Questions about words and groups that every space answers."""

@@ -1,0 +1,150 @@
+"""Clusters of a space's documents or terms, with labels."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from semspace.pipeline import kmeans
+from semspace.pipeline.corpus_matrix import WeightedShards
+from semspace.pipeline.execution import cache, graphs
+from semspace.pipeline.execution.resources import current
+from semspace.pipeline.latent import unit_rows
+from semspace.pipeline.matrix import LOADING_BYTES_PER_NNZ, add_arrays
+from semspace.pipeline.neighbours import top
+from semspace.pipeline.placed import live_vectors
+from semspace.pipeline.vocabulary import Vocabulary
+from semspace.storage.errors import check_count
+from semspace.storage.manifest import Stored
+from semspace.storage.rows import Array, Rows
+from semspace.storage.shards import Shard
+from semspace.storage.tables import to_frame
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Block = tuple[Shard, Stored]
+
+_LABEL_TERMS, _SHOWN_TERMS = 3, 10
+_TERMS_PER_BLOCK = 10_000
+_FRAME_BYTES_PER_ROW = 200
+
+
+@dataclass(frozen=True)
+class Clusters:
+    """Numbered from the largest. What has no place in the space is in cluster -1."""
+
+    sizes: Array
+    terms: list[list[str]]
+    _assigned: Callable[[], Iterator[tuple[pa.Table, Array, Array]]]
+
+    @property
+    def labels(self) -> list[str]:
+        return [" ".join(terms[:_LABEL_TERMS]) for terms in self.terms]
+
+    def summary(self) -> "pd.DataFrame":
+        numbers = np.arange(len(self.sizes))
+        table = {"cluster": numbers, "size": self.sizes, "label": self.labels, "terms": self.terms}
+        return to_frame(pa.table(table))
+
+    def tables(self) -> Iterator[pa.Table]:
+        """In parts: the id or term, cluster, label, and the cosine to the centre as score."""
+        labels = pa.array([*self.labels, ""])
+        for names, clusters, scores in self._assigned():
+            table = names.append_column("cluster", [clusters])
+            yield table.append_column("label", labels.take(clusters % len(labels))).append_column(
+                "score", [scores]
+            )
+
+    def assignments(self) -> "pd.DataFrame":
+        n_bytes = _FRAME_BYTES_PER_ROW * int(self.sizes.sum())
+        current().reserving(n_bytes, 0, "The table of clusters", ", or write it with `cluster -o`")
+        return to_frame(pa.concat_tables(self.tables()))
+
+
+def of_documents(
+    blocks: list[Block],
+    compared: Callable[[Array], Array],
+    vocabulary: Vocabulary,
+    n_axes: int,
+    n: int,
+    seed: int,
+) -> Clusters:
+    check_count("n", n)
+    entries = [shard.entry for shard, _ in blocks]
+    task_bytes = max(
+        4 * e.n_rows * (3 * n_axes + n) + LOADING_BYTES_PER_NNZ * e.nnz for e in entries
+    )
+    resources = current().reserving(500 * n * n_axes, task_bytes, "Clustering", ", or lower -n")
+    owner = cache.new_owner(blocks[0][0])
+    load = partial(_points, compared, owner, resources.cache_bytes)
+    try:
+        centres = kmeans.centres(load, blocks, sum(e.n_live for e in entries), n, seed, resources)
+        count = partial(_count_block, load, WeightedShards(vocabulary, owner), centres)
+        sizes, counts = graphs.map_reduce(count, blocks, _add_pairs, resources)
+    finally:
+        graphs.forget_everywhere(owner, resources)
+
+    def assigned() -> Iterator[tuple[pa.Table, Array, Array]]:
+        for block in blocks:
+            yield (
+                block[0].documents(["id"]),
+                *kmeans.assign(_points(compared, owner, 0, block), centres),
+            )
+
+    return Clusters(sizes, telling_terms(counts, sizes, vocabulary), assigned)
+
+
+def of_terms(points: Array, vocabulary: Vocabulary, n: int, seed: int) -> Clusters:
+    """A cluster is labelled by its commonest terms among the half that is nearest its centre."""
+    check_count("n", n)
+    blocks = np.array_split(unit_rows(points), len(points) // _TERMS_PER_BLOCK + 1)
+    centres = kmeans.centres(np.asarray, blocks, len(points), n, seed, current())
+    parts = [kmeans.assign(block, centres) for block in blocks]
+    clusters, scores = map(np.concatenate, zip(*parts, strict=True))
+    groups, terms = kmeans.members(clusters, len(centres)).sorted_indices(), []
+    for columns in np.split(groups.indices, groups.indptr[1:-1]):
+        central = top(scores[columns], max(len(columns) // 2, _SHOWN_TERMS))
+        terms.append(vocabulary.forms.take(columns[np.sort(central)[:_SHOWN_TERMS]]).to_pylist())
+    names = pa.table({"term": vocabulary.forms})
+    return Clusters(np.diff(groups.indptr), terms, lambda: iter([(names, clusters, scores)]))
+
+
+def count_terms(rows: Rows, clusters: Array, n: int) -> Any:
+    """Clusters × terms, sparse: the documents that hold each term."""
+    return kmeans.members(clusters, n) @ rows._replace(data=np.sign(rows.data)).to_scipy()
+
+
+def telling_terms(counts: Any, sizes: Array, vocabulary: Vocabulary) -> list[list[str]]:
+    """The terms that are common in each cluster and rare outside it: by p log(p / overall p)."""
+    overall, terms = np.asarray(counts.sum(axis=0)).ravel() / sizes.sum(), []
+    for row, size in zip(counts.tocsr().sorted_indices(), sizes, strict=True):
+        shares = row.data / size
+        best = top(shares * (np.log(shares / overall[row.indices]) + 1e-3), _SHOWN_TERMS)
+        terms.append(vocabulary.forms.take(row.indices[best]).to_pylist())
+    return terms
+
+
+def _points(
+    compared: Callable[[Array], Array], owner: str, cache_bytes: int, block: Block
+) -> Array:
+    def load() -> Array:
+        return unit_rows(compared(live_vectors(block)))
+
+    return cache.cached(owner, block[1].path, load, cache_bytes)
+
+
+def _count_block(
+    load: Callable[[Block], Array], weighted: WeightedShards, centres: Array, block: Block
+) -> tuple[Array, Any]:
+    clusters, n = kmeans.assign(load(block), centres)[0], len(centres)
+    sizes = np.bincount(clusters + 1, minlength=n + 1)[1:]
+    return sizes, count_terms(weighted(block[0]), clusters, n)
+
+
+def _add_pairs(parts: list[tuple[Array, Any]]) -> tuple[Array, Any]:
+    sizes, counts = zip(*parts, strict=True)
+    return add_arrays(list(sizes)), add_arrays(list(counts))

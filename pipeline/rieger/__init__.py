@@ -1,0 +1,1 @@
+"""Rieger's fuzzy linguistics: the α and δ abstractions."""

@@ -1,0 +1,1 @@
+"""Word spaces: terms by the terms around them."""

@@ -1,0 +1,161 @@
+"""The word space as a scikit-learn estimator."""
+
+import warnings
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from semspace.pipeline.corpus_matrix import CorpusMatrix
+from semspace.pipeline.estimator import Model
+from semspace.pipeline.execution import cache, graphs
+from semspace.pipeline.lsa.space import check_exponent
+from semspace.pipeline.lsa.svd import truncated_svd
+from semspace.pipeline.matrix import Block, ShardedMatrix
+from semspace.pipeline.products import project
+from semspace.pipeline.wordspace.windows import TOKENS_AT_ONCE, Band, count_windows
+from semspace.storage.checkpoints import Checkpoints, Handle
+from semspace.storage.errors import InputError, SemspaceWarning, check_count, check_range
+from semspace.storage.rows import Array, Rows
+
+_CONTEXT_SMOOTHING = 0.75  # keeps rare contexts from dominating (Levy et al. 2015)
+_READING_BYTES = 150_000_000
+_MAX_PASSES = 200
+
+
+class WordSpace(Model):
+    """Terms by the terms in a window around them, weighted by PPMI and reduced by the SVD UΣVᵀ.
+
+    Parameters
+    ----------
+    n_components : the number of axes, k.
+    window : how many terms count on each side. Nearer ones count for more.
+    max_contexts : how many of the commonest terms serve as contexts.
+    exponent : terms are at UΣ^exponent.
+    tol : the relative error that any singular value may have.
+    random_state : the seed of the SVD.
+
+    Attributes
+    ----------
+    components_ : axes × terms, float32. A document is the weighted sum of its terms.
+    singular_values_ : Σ, largest first.
+    n_contexts_, n_pairs_ : the width of the PPMI matrix, and its non-zeros.
+    """
+
+    def __init__(
+        self,
+        n_components: int = 300,
+        *,
+        window: int = 5,
+        max_contexts: int = 20_000,
+        exponent: float = 0.0,
+        tol: float = 0.03,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.window = window
+        self.max_contexts = max_contexts
+        self.exponent = exponent
+        self.tol = tol
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit on the texts behind `corpus.matrix()`, or on a square matrix of co-occurrences."""
+        self.check_parameters()
+        matrix = self._sharded(X, reset=True)
+        if isinstance(matrix, CorpusMatrix):
+            self._fit_texts(matrix)
+        elif matrix.shape[0] != matrix.n_columns:
+            raise InputError(
+                "A word space needs the order of words, which documents × terms lacks. "
+                "Fit it on a corpus, or on a square matrix of how often terms occur together."
+            )
+        else:
+            counts = [block.location for block in matrix.blocks]
+            bands = [
+                Band(r.packed(), r.n_rows, len(r.data), np.bincount(r.indices, r.data, r.n_columns))
+                for r in counts
+            ]
+            self._fit_bands(bands, Checkpoints(), matrix)
+        return self
+
+    def transform(self, X: Any) -> Array:
+        """The weighted sum of each document's term vectors."""
+        check_is_fitted(self)
+        place = partial(project, np.require(self.components_.T, np.float32, ["C", "W"]))
+        return np.concatenate(self._sharded(X, reset=False).map(place))
+
+    def check_parameters(self) -> None:
+        for name in ("n_components", "window", "max_contexts"):
+            check_count(name, getattr(self, name))
+        check_range("window", self.window, 1, 50)
+        check_range("tol", self.tol, 1e-12, 0.5)
+        check_exponent(self.exponent)
+
+    def _fit_texts(self, matrix: CorpusMatrix) -> None:
+        n_contexts, width = min(self.max_contexts, matrix.n_columns), 2 * self.window + 1
+        n_tokens = matrix.store.manifest.totals.tokens
+        task_bytes = max(_READING_BYTES, 12 * width * min(TOKENS_AT_ONCE, n_tokens))
+        work = f"A word space with a window of {self.window}"
+        resources = matrix.resources.reserving(0, task_bytes, work, ", or lower --window")
+        # The streams, and at worst a new pair for every other context. Half is left for the SVD.
+        n_pairs = min(n_tokens * self.window, matrix.n_columns * n_contexts)
+        n_bytes = 4 * (n_tokens + self.window * matrix.shape[0]) + 8 * n_pairs
+        with matrix.scratch(2 * n_bytes < resources.cache_bytes) as scratch:
+            bands = count_windows(matrix, self.window, n_contexts, scratch, resources)
+            self._fit_bands(bands, scratch, matrix)
+
+    def _fit_bands(self, bands: list[Band], scratch: Checkpoints, matrix: ShardedMatrix) -> None:
+        shares = np.sum([band.context_sums for band in bands], axis=0) ** _CONTEXT_SMOOTHING
+        if not shares.any():
+            raise InputError("No two terms occur together. A word space needs longer documents.")
+        owner = cache.new_owner(self)
+        weigh = partial(_weigh_band, scratch, (shares / shares.sum()).astype(np.float32))
+        weighed = graphs.map_items(weigh, list(enumerate(bands)), matrix.resources)
+        bands.clear()
+        ppmi = ShardedMatrix(
+            weighed,
+            len(shares),
+            partial(_load, scratch, owner),
+            matrix.resources,
+            matrix.chosen_partitions,
+            matrix.checkpoints,
+        )
+        if not ppmi.nnz:
+            raise InputError(
+                "No two terms occur together more often than by chance. Add documents."
+            )
+        try:
+            svd = truncated_svd(ppmi, self.n_components, self.tol, _MAX_PASSES, self._seed())
+            axes = svd.axes * (svd.singular_values ** (self.exponent - 1)).astype(np.float32)
+            work = f"A word space of {matrix.n_columns:,} terms"
+            ppmi = ppmi.reserving(8 * axes.shape[1] * matrix.n_columns, 0, work, ", or lower -k")
+            self.components_ = np.concatenate(ppmi.map(partial(project, axes))).T
+        finally:
+            graphs.forget_everywhere(owner, matrix.resources)
+        self.singular_values_, self.n_passes_ = svd.singular_values, svd.passes
+        self.n_contexts_, self.n_pairs_ = ppmi.n_columns, ppmi.nnz
+        if (rank := len(svd.singular_values)) < self.n_components:
+            notice = f"The matrix has rank {rank}, so k falls from {self.n_components} to {rank}."
+            warnings.warn(notice, SemspaceWarning, stacklevel=2)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = True
+        return tags
+
+
+def _weigh_band(scratch: Checkpoints, shares: Array, numbered: tuple[int, Band]) -> Block:
+    """max(0, log p(context | term) / p(context))"""
+    number, band = numbered
+    rows = Rows.unpacked(scratch.get(band.counts))
+    expected = np.repeat(rows.row_sums().astype(np.float32), np.diff(rows.indptr))
+    expected *= shares[rows.indices]
+    ratios = np.divide(rows.data, expected, out=np.ones_like(expected), where=rows.data > expected)
+    rows = rows._replace(data=np.log(ratios, out=ratios)).without_zeros()
+    return Block(scratch.put(f"ppmi-{number}", rows.packed()), rows.n_rows, len(rows.data))
+
+
+def _load(scratch: Checkpoints, owner: str, handle: Handle, cache_bytes: int) -> Rows:
+    return Rows.unpacked(cache.fetched(scratch, handle, owner, cache_bytes))

@@ -1,0 +1,42 @@
+"""The space of a fitted word space model."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from semspace.pipeline.products import project
+from semspace.pipeline.space import Space
+from semspace.storage.rows import Array, Rows
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from semspace.pipeline.estimator import Model
+
+
+class WordSpaceSpace(Space):
+    """Terms are at UΣ^exponent, and a document at the weighted sum of its terms."""
+
+    kind = "wordspace"
+    default_weighting = "tfidf"
+
+    @staticmethod
+    def model_class() -> "type[Model]":
+        from semspace.pipeline.wordspace.model import WordSpace
+
+        return WordSpace
+
+    def _fold_in(self) -> Callable[[Rows], Array]:
+        return partial(project, self._array("components"))
+
+    def axes(self, n_terms: int = 10) -> "pd.DataFrame":
+        """Each axis's singular value, and the terms at its two ends."""
+        return self._signed_axes(n_terms, singular_value=self._array("singular_values"))
+
+    def summary(self) -> str:
+        facts = self.entry.facts
+        return (
+            f"word space, {self.entry.n_axes} axes over {facts['n_features_in']:,} terms; "
+            f"{facts['n_pairs']:,} pairs with {facts['n_contexts']:,} contexts in a window of "
+            f"{self.entry.parameters['window']}, {facts['n_passes']} passes"
+        )

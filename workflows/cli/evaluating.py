@@ -1,0 +1,65 @@
+"""The command that scores a space against people's labels and judgements."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from semspace.workflows.cli import options
+from semspace.workflows.cli.output import print_frame, print_json, print_table
+from semspace.workflows.cli.spaces import ask, open_space
+
+
+@click.command()
+@options.store
+@click.argument("inputs", nargs=-1, metavar="[INPUT]...")
+@click.option("--word-pairs", metavar="FILE", help="Lines of word, word and judgement.")
+@click.option("--document-pairs", metavar="FILE", help="Lines of id, id and judgement.")
+@options.where
+@options.space
+@options.reading
+@options.as_json
+@options.computing
+def evaluate(
+    store: Path,
+    inputs: tuple[str, ...],
+    word_pairs: str | None,
+    document_pairs: str | None,
+    space: str | None,
+    as_json: bool,
+    **settings: Any,
+) -> None:
+    """Score a classifier on labelled documents, or any space on judged pairs.
+
+    The documents are those of the INPUT files, or else those in STORE.
+    """
+    if (word_pairs and (document_pairs or inputs)) or (
+        settings["where"] and (word_pairs or document_pairs)
+    ):
+        raise click.UsageError("Pass one of --word-pairs, --document-pairs and --where.")
+    if word_pairs:
+        asked = open_space(store, space, "wordspace")
+        _print_figures(ask(asked, "evaluate_word_pairs", word_pairs, **settings), as_json)
+    elif document_pairs:
+        arguments = (document_pairs, inputs or None)
+        figures = ask(open_space(store, space), "evaluate_document_pairs", *arguments, **settings)
+        _print_figures(figures, as_json)
+    else:
+        result = ask(open_space(store, space, "ciss"), "evaluate", inputs or None, **settings)
+        if as_json:
+            classes = result.classes.astype(object).where(result.classes.notna(), None)
+            print_json(result.overall | {"classes": classes.to_dict("records")})
+        else:
+            _print_figures(result.overall, False)
+            print()
+            print_frame(result.classes, False)
+
+
+def _print_figures(figures: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print_json(figures)
+    else:
+        print_table({name: [value] for name, value in figures.items()})
+
+
+COMMANDS = [evaluate]

@@ -1,0 +1,146 @@
+"""Commands about words and groups, which every space answers."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from semspace.workflows.cli import options
+from semspace.workflows.cli.output import print_frame, print_frames, print_json
+from semspace.workflows.cli.spaces import ask, open_space
+
+_output = click.option(
+    "-o", "--output", type=click.Path(path_type=Path), help="Write a .csv or .parquet file."
+)
+_seed = click.option("--seed", type=options.SEED, default=0, metavar="N", show_default=True)
+
+
+@click.command()
+@options.store
+@click.option("-n", "-k", type=click.IntRange(1), default=20, show_default=True, help="Clusters.")
+@click.option("--terms", is_flag=True, help="Cluster the terms, not the documents.")
+@_output
+@_seed
+@options.space
+@options.as_json
+@options.computing
+def cluster(
+    store: Path,
+    n: int,
+    terms: bool,
+    output: Path | None,
+    seed: int,
+    space: str | None,
+    as_json: bool,
+) -> None:
+    """Show clusters of the documents or terms. -o writes which is in which."""
+    from semspace.storage.exports import check_export, write_tables
+
+    if output:
+        check_export(output)
+    clusters = open_space(store, space).clusters(n, "terms" if terms else "documents", seed)
+    if output:
+        write_tables(output, clusters.tables())
+    print_frame(clusters.summary(), as_json, ["cluster", "size", "terms"])
+
+
+@click.command()
+@options.store
+@options.count
+@_output
+@options.space
+@options.as_json
+@options.computing
+def thesaurus(store: Path, n: int, output: Path | None, space: str | None, as_json: bool) -> None:
+    """List the nearest terms of every term."""
+    import pyarrow as pa
+
+    from semspace.storage.exports import check_export, write_tables
+
+    if output:
+        check_export(output)
+    entries = open_space(store, space, "wordspace").thesaurus(n)
+    if output:
+        write_tables(output, [pa.Table.from_pandas(entries, preserve_index=False)])
+    else:
+        print_frames([entries], as_json)
+
+
+@click.command()
+@options.store
+@click.argument("word")
+@click.argument("texts", nargs=-1, metavar="[TEXT]...")
+@click.option("-n", type=click.IntRange(1), default=2, show_default=True, help="Senses.")
+@click.option(
+    "--example",
+    "examples",
+    multiple=True,
+    callback=options.grouped,
+    metavar="SENSE=TEXT",
+    help="Learn the senses from these.",
+)
+@_seed
+@options.space
+@options.as_json
+@options.computing
+def senses(
+    store: Path,
+    word: str,
+    texts: tuple[str, ...],
+    space: str | None,
+    as_json: bool,
+    **settings: Any,
+) -> None:
+    """Show the senses of WORD, or the one that it has in each TEXT."""
+    import pandas as pd
+
+    found = open_space(store, space).senses(word, **settings)
+    table = found.table
+    if texts:
+        chosen = pd.Series(found.disambiguate(texts), dtype=object)
+        terms = chosen.map(table.set_index("sense")["terms"].to_dict().get)
+        print_frame(pd.DataFrame({"sense": chosen, "terms": terms, "text": texts}), as_json)
+    else:
+        print_frame(table if as_json else table.explode("examples"), as_json)
+
+
+@click.command()
+@options.store
+@click.argument("seeds", nargs=-1, required=True, metavar="WORD...")
+@options.count
+@options.space
+@options.as_json
+def extend(store: Path, seeds: tuple[str, ...], n: int, space: str | None, as_json: bool) -> None:
+    """Find more words of the class that some WORDs belong to."""
+    print_frame(open_space(store, space, "wordspace").extend_class(seeds, n), as_json)
+
+
+@click.command()
+@options.store
+@click.argument("texts", nargs=2, metavar="TEXT TEXT")
+@options.space
+@options.as_json
+def similarity(store: Path, texts: tuple[str, str], space: str | None, as_json: bool) -> None:
+    """Show the cosine of two texts, and how many terms they share."""
+    import pandas as pd
+
+    asked = open_space(store, space)
+    measures = {measure: asked.similarity(*texts, measure) for measure in ("cosine", "matching")}
+    print_json(measures) if as_json else print_frame(pd.DataFrame([measures]), False)
+
+
+@click.command()
+@options.store
+@click.argument("table", type=click.Choice(["alpha", "delta", "gamma"]))
+@click.argument("terms", nargs=-1, required=True, metavar="TERM...")
+@options.space
+@options.as_json
+def rieger(
+    store: Path, table: str, terms: tuple[str, ...], space: str | None, as_json: bool
+) -> None:
+    """Show Rieger's α or δ between some TERMs, or their γ."""
+    values = ask(open_space(store, space, "rieger"), table, dict.fromkeys(terms))
+    print_frame(values.rename_axis("(term)").reset_index(), as_json)
+
+
+COMMANDS = [cluster, thesaurus, senses, extend, similarity, rieger]
