@@ -42,7 +42,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_TEXTS_PER_BATCH = 10_000
+_TEXTS_PER_BATCH, _CELLS_PER_BATCH = 10_000, 1_000_000
 _WEAKEST_LOADING = 1e-4  # of an axis's strongest; below that a term is no part of it
 
 
@@ -230,7 +230,8 @@ class BaseSpace(ABC):
         """Batches of outside documents, or those with these ids, and their vectors."""
         from semspace.storage.inputs.streaming import stream
 
-        for batch in stream(inputs, ReadOptions.of(**reading), self._store.manifest.roles):
+        n_rows = min(_TEXTS_PER_BATCH, _CELLS_PER_BATCH // self.entry.n_axes + 1)
+        for batch in stream(inputs, ReadOptions.of(**reading), self._store.manifest.roles, n_rows):
             documents = batch if ids is None else batch.filter(pc.is_in(batch["id"], ids))
             yield documents, self.transform(self._analyser.column_of(documents).to_pylist())
 

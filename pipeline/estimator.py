@@ -25,6 +25,10 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, AB
     def check_parameters(self) -> None:
         """Raise an InputError for a parameter that cannot be used."""
 
+    def n_axes_for(self, matrix: ShardedMatrix) -> int:
+        """The most axes that a fit on this matrix can give."""
+        return int(min(self.get_params()["n_components"] or matrix.n_columns, matrix.n_columns))
+
     def _sharded(self, X: Any, reset: bool) -> ShardedMatrix:
         digest = X.columns_digest if isinstance(X, ShardedMatrix) else None
         if reset:

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from semspace.pipeline.corpus_matrix import CorpusMatrix, WeightedShards
 from semspace.pipeline.execution import cache, graphs
-from semspace.pipeline.execution.resources import current
+from semspace.pipeline.execution.resources import Resources, current
 from semspace.pipeline.kinds import kind_of, open_space
 from semspace.pipeline.matrix import LOADING_BYTES_PER_NNZ
 from semspace.pipeline.text.analyser import Analyser, AnalyserFunction
@@ -39,6 +39,7 @@ def fit_space(
     from sklearn.base import clone
 
     kind = kind_of(model).kind
+    model.check_parameters()
     Store.open(root)  # a transaction would create it
     with transaction(root) as writing:
         store, writer = writing.base, writing.writer
@@ -46,6 +47,9 @@ def fit_space(
         analyser = Analyser(store.manifest.analyser, function)
         matrix = CorpusMatrix.of(store, analyser, options, base.vocabulary if base else None)
         rows = base.latent().of_matrix(matrix, base.entry.n_axes) if base else matrix
+        _for_placing(
+            store.shards(), model.n_axes_for(rows), rows.n_columns
+        )  # refuses before the fit
         with checkpoints_of(root, name, _plan(store, kind, model, options)) as checkpoints:
             try:
                 fitted = clone(model).fit(
@@ -79,11 +83,7 @@ def place_documents(
     entry = space.entry
     load = load or WeightedShards(space.vocabulary, cache.new_owner(space))
     missing = [shard for shard in store.shards() if shard.entry.name not in entry.vectors]
-    task_bytes = max(
-        (8 * entry.n_axes * s.entry.n_rows + LOADING_BYTES_PER_NNZ * s.entry.nnz for s in missing),
-        default=0,
-    )
-    resources = current().reserving(4 * entry.n_axes * len(space.vocabulary), task_bytes, "Placing")
+    resources = _for_placing(missing, entry.n_axes, len(space.vocabulary))
     folder = f"vectors/{list(store.manifest.spaces).index(name)}"  # a name may not suit a path
     place = partial(_place_shard, load, space.fold_in(), writer, folder)
     written = graphs.map_items(place, missing, resources, "Placing documents")
@@ -93,6 +93,13 @@ def place_documents(
     return replace(
         entry, vectors={shard.name: vectors[shard.name] for shard in store.manifest.shards}
     )
+
+
+def _for_placing(shards: list[Shard], n_axes: int, n_terms: int) -> Resources:
+    sizes = (8 * n_axes * s.entry.n_rows + LOADING_BYTES_PER_NNZ * s.entry.nnz for s in shards)
+    work = f"Placing documents on {n_axes:,} axes"
+    remedy = ", or lower -k or --max-terms, or ingest with a smaller --shard-size"
+    return current().reserving(4 * n_axes * n_terms, max(sizes, default=0), work, remedy)
 
 
 def _place_shard(

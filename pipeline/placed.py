@@ -78,7 +78,7 @@ class PlacedDocuments:
 
     def _resources(self) -> Resources:
         largest = max(entry.n_rows for entry in self._store.manifest.shards)
-        model_bytes = 12 * self._entry.n_axes * self._entry.facts["n_features_in"]
+        model_bytes = 4 * self._entry.n_axes * self._entry.facts["n_features_in"]
         return current().reserving(model_bytes, 12 * self._entry.n_axes * largest, "Searching")
 
 

@@ -17,7 +17,7 @@ _CENTRES = (np.arange(N_BINS) + 0.5) * (2 * _REACH / N_BINS) - _REACH
 _USUAL_SIGMOID = np.array([4.0, 0.0])
 _PRIOR_WEIGHT = 0.01
 _NEWTON_STEPS = 60
-_BALANCED_RATIO = 2  # among classes this alike in size, thresholds would only add noise
+_EVEN_RATIO, _AMPLE_DOCUMENTS, _LEAST_GAIN = 1.1, 200, 0.005
 _PRIOR_F1, _PRIOR_DOCUMENTS = 0.5, 3
 
 
@@ -30,13 +30,16 @@ class Rule(NamedTuple):
 
     def choose(self, values: Array) -> Array:
         """Which classes each document gets. It gets at least its best one."""
-        margins = values - self.thresholds
-        chosen: Array = (margins > 0) & self.is_multilabel
-        is_by_odds = self.is_multilabel and len(self.sigmoids)
-        best = (self._log_odds(values) if is_by_odds else margins).argmax(axis=1)
+        chosen: Array = (values > self.thresholds) & self.is_multilabel
+        best = self.merits(values).argmax(axis=1)
         blank = np.flatnonzero(~chosen.any(axis=1))
         chosen[blank, best[blank]] = True
         return chosen
+
+    def merits(self, values: Array) -> Array:
+        """What ranks a document's classes."""
+        is_by_odds = self.is_multilabel and len(self.sigmoids)
+        return self._log_odds(values) if is_by_odds else values - self.thresholds
 
     def probabilities(self, values: Array) -> Array:
         logs = -np.logaddexp(0, -self._log_odds(values))
@@ -56,8 +59,7 @@ def bins_of(scores: Array) -> Array:
 
 def best_f1(histograms: Array) -> Array:
     """Each class's F1 at the threshold that suits it best."""
-    false, true = np.cumsum(histograms[..., ::-1], axis=-1).swapaxes(0, 1)
-    scores: Array = (2 * true / np.maximum(false + true + true[:, -1:], 1)).max(axis=1)
+    scores: Array = _f1_by_cut(histograms).max(axis=1)
     return scores
 
 
@@ -67,18 +69,28 @@ def calibrate(histograms: Array, is_multilabel: bool) -> Rule:
     F1 is highest where the probability is half of that F1 (Lipton et al. 2014). Going through the
     sigmoid is steadier than reading the best cut off a rare class's few scores.
     """
-    pooled = _fit_sigmoids(histograms.sum(axis=0, keepdims=True), _USUAL_SIGMOID)[0]
-    sizes = histograms[:, 1].sum(axis=1)
-    if not is_multilabel and sizes.max() <= _BALANCED_RATIO * sizes.min():
-        return Rule(np.zeros(len(sizes)), np.tile(pooled, (len(sizes), 1)), is_multilabel)
-    sigmoids = _fit_sigmoids(histograms, pooled)
-    f1 = (best_f1(histograms) * sizes + _PRIOR_F1 * _PRIOR_DOCUMENTS) / (sizes + _PRIOR_DOCUMENTS)
-    slopes, offsets = sigmoids.T
-    cuts = (np.log(f1 / (2 - f1)) - offsets) / np.where(slopes > 0, slopes, np.inf)
-    # A class that was not learnt at all may slope the wrong way. It keeps its base rate.
-    base_rates = np.log((sizes + 0.5) / (histograms[:, 0].sum(axis=1) + 0.5))
-    sigmoids[slopes <= 0] = np.outer(base_rates[slopes <= 0], [0, 1])
-    return Rule(np.clip(cuts, -1, 1), sigmoids, is_multilabel)
+    # With a handful of documents, leaving one out can turn the scores upside down.
+    (pooled,) = _fit_sigmoids(histograms.sum(axis=0, keepdims=True), _USUAL_SIGMOID)
+    pooled = pooled if pooled[0] > 0 else _USUAL_SIGMOID
+    sigmoids, sizes = _fit_sigmoids(histograms, pooled), histograms[:, 1].sum(axis=1)
+    is_learnt = sigmoids[:, 0] > 0
+    sigmoids[~is_learnt] = pooled
+
+    curves = _f1_by_cut(histograms)
+    f1 = (curves.max(axis=1) * sizes + _PRIOR_F1 * _PRIOR_DOCUMENTS) / (sizes + _PRIOR_DOCUMENTS)
+    cuts = np.clip((np.log(f1 / (2 - f1)) - sigmoids[:, 1]) / sigmoids[:, 0], -1, 1) * is_learnt
+    # One label goes to the highest class, so cuts matter only in how they differ.
+    gain = curves[np.arange(len(cuts)), bins_of(cuts)].mean() - curves.mean(axis=0).max()
+    is_even = sizes.max() <= _EVEN_RATIO * sizes.min()
+    if is_multilabel or not (is_even or (gain < _LEAST_GAIN and sizes.min() >= _AMPLE_DOCUMENTS)):
+        return Rule(cuts, sigmoids, is_multilabel)
+    return Rule(np.zeros(len(sizes)), np.tile(pooled, (len(sizes), 1)), is_multilabel)
+
+
+def _f1_by_cut(histograms: Array) -> Array:
+    false, true = np.cumsum(histograms[..., ::-1], axis=-1)[..., ::-1].swapaxes(0, 1)
+    scores: Array = 2 * true / np.maximum(false + true + true[:, :1], 1)
+    return scores
 
 
 def _fit_sigmoids(histograms: Array, prior: Array) -> Array:

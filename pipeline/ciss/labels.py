@@ -1,5 +1,6 @@
 """The labels that a classifier learns from, out of a store or out of scikit-learn's `y`."""
 
+import logging
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -16,6 +17,8 @@ from semspace.storage.errors import InputError, listing
 from semspace.storage.rows import Array, Rows
 from semspace.storage.shards import Shard
 from semspace.storage.tables import contiguous
+
+log = logging.getLogger(__name__)
 
 MAX_CLASSES = 20_000
 
@@ -54,14 +57,14 @@ class Labels:
     @classmethod
     def of_shards(cls, matrix: ShardedMatrix) -> Self:
         shards = [block.location for block in matrix.blocks]
-        counts, n_labelled, longest = zip(
-            *graphs.map_items(_count, shards, matrix.resources), strict=True
-        )
-        sizes = sum(counts, Counter[str]())
+        sizes, n_labelled, n_several = class_sizes(matrix)
+        if any(n_several):
+            share = f"{sum(n_several):,} of {sum(n_labelled):,}"
+            log.info("%s documents have several labels, so any document may get several", share)
         names = sorted(sizes)
         readers = [partial(stored_labels, pa.array(names, pa.string()), shard) for shard in shards]
         by_name = np.array([sizes[name] for name in names])
-        return cls(np.array(names, object), by_name, n_labelled, readers, max(longest) > 1)
+        return cls(np.array(names, object), by_name, n_labelled, readers, any(n_several))
 
     @classmethod
     def of_targets(cls, y: Any, matrix: ShardedMatrix) -> Self:
@@ -76,6 +79,14 @@ class Labels:
         sizes = np.bincount(whole.indices, minlength=len(classes))
         readers = [partial(Rows._make, block) for block in blocks]
         return cls(classes, sizes, n_labelled, readers, is_multilabel, blank_is_negative)
+
+
+def class_sizes(matrix: ShardedMatrix) -> tuple[Counter[str], Sequence[int], Sequence[int]]:
+    """Of a store's matrix. Also each shard's rows with a label, and with several."""
+    shards = [block.location for block in matrix.blocks]
+    counted = graphs.map_items(_count, shards, matrix.resources)
+    counts, n_labelled, n_several = zip(*counted, strict=True)
+    return sum(counts, Counter[str]()), n_labelled, n_several
 
 
 def labelled_rows(labels: Rows, blank_is_negative: bool) -> Array:
@@ -109,7 +120,7 @@ def check_spellings(names: Iterable[object]) -> None:
     if clashes := [name for same in spellings.values() if len(same) > 1 for name in same]:
         raise InputError(
             f"Some labels differ only in case or spaces: {listing(clashes)}. "
-            "Spell each class in one way, and ingest again."
+            "Spell each class in one way in the inputs."
         )
 
 
@@ -119,7 +130,7 @@ def _count(shard: Shard) -> tuple[Counter[str], int, int]:
     rows = indicator_rows(names, lists)
     sizes, lengths = np.bincount(rows.indices).tolist(), np.diff(rows.indptr)
     counts = Counter(dict(zip(names.to_pylist(), sizes, strict=True)))
-    return counts, int(np.count_nonzero(lengths)), int(lengths.max())
+    return counts, int(np.count_nonzero(lengths)), int(np.count_nonzero(lengths > 1))
 
 
 def _encode(y: Any) -> tuple[Array, Any, bool, bool]:
@@ -133,7 +144,12 @@ def _encode(y: Any) -> tuple[Array, Any, bool, bool]:
         binarizer = MultiLabelBinarizer(sparse_output=True)
         indicator = binarizer.fit_transform(y)
         return binarizer.classes_, indicator, bool(np.diff(indicator.indptr).max() > 1), False
-    y = y if scipy.sparse.issparse(y) else np.asarray(y)
+    try:
+        y = y if scipy.sparse.issparse(y) else np.asarray(y)
+    except ValueError:
+        raise InputError(
+            "Lists of labels must hold strings. Or pass an indicator matrix."
+        ) from None
     if is_multilabel(y):
         indicator = scipy.sparse.csr_array(y) != 0
         return np.arange(indicator.shape[1]), indicator, True, True

@@ -11,10 +11,11 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from semspace.pipeline.ciss.decisions import Rule, best_f1, calibrate
-from semspace.pipeline.ciss.labels import Labels
+from semspace.pipeline.ciss.labels import Labels, class_sizes
 from semspace.pipeline.ciss.space import decision_values
 from semspace.pipeline.ciss.training import CANDIDATES, Settings, train
 from semspace.pipeline.estimator import Model
+from semspace.pipeline.matrix import ShardedMatrix
 from semspace.storage.errors import (
     InputError,
     SemspaceWarning,
@@ -141,10 +142,13 @@ class CISS(ClassifierMixin, Model):  # type: ignore[misc]
                 check_range("A class's weight", weight, 1e-6, 1e6)
         elif self.class_weight is not None:
             check_choice("class_weight, unless it is a dict,", self.class_weight, ["balanced"])
-        if self.n_folds or self.C == "auto":
+        if self.n_folds != 0 or self.C == "auto":
             check_count("n_folds", self.n_folds, least=2)
         check_range("tol", self.tol, 1e-6, 0.5)
         check_count("max_passes", self.max_passes)
+
+    def n_axes_for(self, matrix: ShardedMatrix) -> int:
+        return len(class_sizes(matrix)[0])
 
     @property
     def _rule(self) -> Rule:
@@ -152,7 +156,7 @@ class CISS(ClassifierMixin, Model):  # type: ignore[misc]
 
     def _warn(self) -> None:
         sizes = self.class_sizes_
-        if len(rare := self.classes_[sizes < min(_RARE_CLASS, sizes.max() / 10)]):
+        if len(rare := self.classes_[sizes < min(_RARE_CLASS, sizes.max())]):
             notice = (
                 f"Too few documents to learn a class well, under {_RARE_CLASS}: {listing(rare)}."
             )

@@ -1,5 +1,6 @@
 """The space of a fitted CISS model."""
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -13,7 +14,14 @@ from semspace.pipeline.neighbours import top
 from semspace.pipeline.products import project
 from semspace.pipeline.space import Space
 from semspace.pipeline.text.analyser import Text
-from semspace.storage.errors import InputError, NotFoundError, check_count, listing, suggestion
+from semspace.storage.errors import (
+    InputError,
+    NotFoundError,
+    SemspaceWarning,
+    check_count,
+    listing,
+    suggestion,
+)
 from semspace.storage.rows import Array, Rows
 from semspace.storage.shards import Shard, Where
 from semspace.storage.tables import to_frame
@@ -97,6 +105,8 @@ class CISSSpace(Space):
         """Compare predictions with the labels of files, a table, or the store's documents."""
         from semspace.pipeline.ciss.evaluation import evaluate, labelled_in_store
 
+        if inputs is None and reading:
+            raise InputError(f"The options {listing(reading)} are for reading inputs. Name some.")
         if inputs is None:
             scored = labelled_in_store(self._store, self.entry, where)
         elif where:
@@ -194,7 +204,10 @@ class CISSSpace(Space):
 
     def _labels_of(self, values: Array) -> list[list[str]]:
         rows, axes = np.nonzero(self._rule.choose(values))
-        order = np.lexsort((-values[rows, axes], rows))
+        order = np.lexsort((-self._rule.merits(values)[rows, axes], rows))
+        if n_blank := np.count_nonzero(~self.comparing()(values).any(axis=1)):
+            notice = f"{n_blank:,} of {len(values):,} texts hold no known term."
+            warnings.warn(notice, SemspaceWarning, stacklevel=3)
         labels: list[list[str]] = [[] for _ in values]
         for row, axis in zip(rows[order].tolist(), axes[order].tolist(), strict=True):
             labels[row].append(self.classes[axis])

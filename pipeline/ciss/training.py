@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -117,12 +117,12 @@ def _class_weights(labels: Labels, class_weight: Any) -> tuple[Array, Array]:
     if class_weight == "balanced":
         own = n_rows / (len(sizes) * sizes)
     else:
-        named: Mapping[Any, float] = class_weight or {}
-        if unknown := set(named) - set(labels.classes.tolist()):
+        named = {str(name): weight for name, weight in (class_weight or {}).items()}
+        if unknown := set(named) - set(map(str, labels.classes)):
             raise InputError(
                 f"class_weight names {listing(unknown)}, and the classes are "
                 f"{listing(labels.classes)}."
             )
-        own = np.array([named.get(name, 1.0) for name in labels.classes.tolist()], float)
+        own = np.array([named.get(str(name), 1.0) for name in labels.classes], float)
     is_binary = len(sizes) == 2 and not labels.is_multilabel
     return own, own[::-1] if is_binary else np.ones(len(own))

@@ -1,6 +1,7 @@
 """The word space as a scikit-learn estimator."""
 
 import warnings
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -14,12 +15,11 @@ from semspace.pipeline.lsa.space import check_exponent
 from semspace.pipeline.lsa.svd import truncated_svd
 from semspace.pipeline.matrix import Block, ShardedMatrix
 from semspace.pipeline.products import project
-from semspace.pipeline.wordspace.windows import TOKENS_AT_ONCE, Band, count_windows
+from semspace.pipeline.wordspace.windows import AXIS_TERMS, TOKENS_AT_ONCE, Band, count_windows
 from semspace.storage.checkpoints import Checkpoints, Handle
 from semspace.storage.errors import InputError, SemspaceWarning, check_count, check_range
 from semspace.storage.rows import Array, Rows
 
-_CONTEXT_SMOOTHING = 0.75  # keeps rare contexts from dominating (Levy et al. 2015)
 _READING_BYTES = 150_000_000
 _MAX_PASSES = 200
 
@@ -48,8 +48,8 @@ class WordSpace(Model):
         n_components: int = 300,
         *,
         window: int = 5,
-        max_contexts: int = 20_000,
-        exponent: float = 0.0,
+        max_contexts: int = 50_000,
+        exponent: float = 0.125,
         tol: float = 0.03,
         random_state: Any = 0,
     ) -> None:
@@ -107,7 +107,7 @@ class WordSpace(Model):
             self._fit_bands(bands, scratch, matrix)
 
     def _fit_bands(self, bands: list[Band], scratch: Checkpoints, matrix: ShardedMatrix) -> None:
-        shares = np.sum([band.context_sums for band in bands], axis=0) ** _CONTEXT_SMOOTHING
+        shares = np.sum([band.context_sums for band in bands], axis=0)
         if not shares.any():
             raise InputError("No two terms occur together. A word space needs longer documents.")
         owner = cache.new_owner(self)
@@ -127,7 +127,9 @@ class WordSpace(Model):
                 "No two terms occur together more often than by chance. Add documents."
             )
         try:
-            svd = truncated_svd(ppmi, self.n_components, self.tol, _MAX_PASSES, self._seed())
+            starts = np.cumsum([0, *(block.n_rows for block in weighed)])
+            common = replace(ppmi, blocks=weighed[: np.searchsorted(starts, AXIS_TERMS)])
+            svd = truncated_svd(common, self.n_components, self.tol, _MAX_PASSES, self._seed())
             axes = svd.axes * (svd.singular_values ** (self.exponent - 1)).astype(np.float32)
             work = f"A word space of {matrix.n_columns:,} terms"
             ppmi = ppmi.reserving(8 * axes.shape[1] * matrix.n_columns, 0, work, ", or lower -k")

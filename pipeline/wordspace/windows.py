@@ -26,6 +26,8 @@ from semspace.storage.checkpoints import Checkpoints, Handle
 from semspace.storage.rows import Array, Rows
 
 TOKENS_AT_ONCE = 1_000_000
+AXIS_TERMS = 30_000
+"""The axes are learnt from these commonest terms. The PMI of rarer ones is mostly noise."""
 
 _BANDS = (2, 64)
 _AHEAD = 8
@@ -52,7 +54,8 @@ def count_windows(
         written += handles
         term_counts += counts
     n_bands = np.clip(math.ceil(term_counts.sum() / TOKENS_AT_ONCE), *_BANDS)
-    bands = list(itertools.starmap(range, balanced(term_counts, n_bands)))
+    edges = {*itertools.chain(*balanced(term_counts, n_bands)), min(AXIS_TERMS, len(term_counts))}
+    bands = list(itertools.starmap(range, itertools.pairwise(sorted(edges))))
     counter = _Counter(written, scratch, window, n_contexts)
     return graphs.map_items(counter.count, bands, resources, "Counting windows")
 

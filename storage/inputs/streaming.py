@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -22,14 +23,18 @@ if TYPE_CHECKING:
 
 Inputs: TypeAlias = "PathLike | Iterable[PathLike] | pd.DataFrame | pa.Table"
 
-_BATCH_BYTES, _BATCH_ROWS = 20 << 20, 10_000
+_BATCH_BYTES = 20 << 20
 
 
-def stream(inputs: Inputs, options: ReadOptions, earlier: ColumnRoles) -> Iterator[pa.Table]:
+def stream(
+    inputs: Inputs, options: ReadOptions, earlier: ColumnRoles, max_rows: int
+) -> Iterator[pa.Table]:
     """Tables of id, text and the other columns. A row without an id gets its number, from 1."""
     given = as_inputs(inputs)
     with reading.reading("the inputs"):
         files = find_files(given) if isinstance(given, list) else None
+    if files and len({file.relative for file in files}) < len(files):  # a text file's is its id
+        files = [replace(file, relative=os.path.relpath(file.path)) for file in files]
     pieces = frames.plan(given) if files is None else reading.plan_pieces(files, options)
     samples = reading.sample_tables(pieces)
     if not samples:
@@ -37,7 +42,7 @@ def stream(inputs: Inputs, options: ReadOptions, earlier: ColumnRoles) -> Iterat
     tables = [(piece.name, table) for piece, table in samples if piece.source is not None]
     roles = choose_roles(tables, options.roles, earlier) if tables else earlier
     n_rows = 0
-    for table in reading.read_shards(pieces, roles, _BATCH_BYTES, _BATCH_ROWS):
+    for table in reading.read_shards(pieces, roles, _BATCH_BYTES, max_rows):
         numbers = as_text(pa.array(np.arange(n_rows + 1, n_rows + len(table) + 1)))
         n_rows += len(table)
         yield table.set_column(0, "id", pc.coalesce(table["id"], numbers))

@@ -121,6 +121,38 @@ def test_thresholds_keep_rare_classes_from_starving():
     assert tuned > plain + 0.03
 
 
+@pytest.mark.parametrize("sizes", [(10, 20), (25, 50)])
+def test_a_class_of_half_the_size_is_not_starved(sizes):
+    X, y = noisy(4000, 2)
+    rows = np.r_[: sizes[0], -sizes[1] : 0]
+    tuned, plain = (
+        np.mean(ss.CISS(n_folds=n).fit(X[rows], y[rows]).predict(X[y == 0]) == 0) for n in (3, 0)
+    )
+    assert tuned > plain + 0.1
+
+
+@pytest.mark.parametrize("size", [1, 2, 5])
+def test_probabilities_from_few_documents_point_the_right_way(size):
+    X, y = noisy(100, 2)
+    rows = np.r_[:size, -size:0]
+    assert (ss.CISS().fit(X[rows], y[rows]).predict_proba(X[rows]).argmax(axis=1) == y[rows]).all()
+
+
+def test_balanced_weights_for_several_labels_are_those_of_one_against_the_rest():
+    X, y = noisy(300, 3)
+    Y = np.column_stack([y == 0, y < 2])
+    model = ss.CISS(class_weight="balanced", tol=1e-6).fit(X, Y)
+    expected = [liblinear(X, column, class_weight="balanced").coef_[0] for column in Y.T]
+    np.testing.assert_allclose(model.components_, expected, atol=0.01)
+
+
+def test_too_many_classes_for_the_cap_are_refused_before_training(corpus_of, monkeypatch):
+    corpus = corpus_of(pd.DataFrame({"text": "word", "labels": np.arange(12_000) % 1000}))
+    monkeypatch.delattr(solver.Solver, "solve")
+    with ss.resources(memory="480MB"), pytest.raises(ss.SemspaceError, match="1,000 axes"):
+        corpus.fit(ss.CISS())
+
+
 def test_probabilities_are_calibrated():
     model, (X, y) = ss.CISS().fit(*noisy(4000, 2, 0)), noisy(8000, 2, 1)
     chances = model.predict_proba(X)[:, 1]
@@ -175,6 +207,11 @@ def test_documents_may_have_several_labels(corpus_of, mixed):
     test = mixed.query("split == 'test'")
     predicted = space.predict(test["text"])
     assert np.mean([sorted(p) == t for p, t in zip(predicted, test["labels"], strict=True)]) > 0.9
+    for chances in space.classify(test, probabilities=True)["probabilities"]:
+        assert chances == sorted(chances, reverse=True)
+    assert space.evaluate(test).classes["break_even"].min() > 0.9
+    with pytest.warns(ss.SemspaceWarning, match="2 of 3 texts hold no known term"):
+        space.predict(["", "qwerty", "sky1"])
     assert space.documents_between("sky", "law", 5)["labels"].tolist() == [["law", "sky"]] * 5
 
 

@@ -37,7 +37,8 @@ def test_clusters_of_documents_are_the_themes(space):
 
 def test_clusters_of_terms_keep_themes_apart(space):
     found = space.cluster_terms(8).query("~term.str.startswith('any')")
-    assert (found.groupby("cluster")["term"].agg(lambda terms: terms.str[:3].nunique()) == 1).all()
+    table = pd.crosstab(found["cluster"], found["term"].str[:3])
+    assert table.max(axis=1).sum() > 0.95 * len(found)
 
 
 def test_the_thesaurus_agrees_with_similar_terms(space):

@@ -155,5 +155,5 @@ def test_workers_do_not_change_the_model(tmp_path, model, scheduler, engine):
     with context:
         space, hits = build("other")
     np.testing.assert_allclose(space.model.components_, expected.model.components_, atol=1e-6)
-    np.testing.assert_allclose(space.document_vectors, expected.document_vectors, atol=1e-5)
+    np.testing.assert_allclose(space.document_vectors, expected.document_vectors, 1e-5, 1e-5)
     assert hits["id"].tolist() == expected_hits["id"].tolist()

@@ -28,9 +28,7 @@ def test_it_is_the_svd_of_the_dense_ppmi_matrix(
     space = corpus_of(DOCUMENTS, shard_size=25).fit(model, max_terms=200)
     square = cooccurrences(DOCUMENTS["text"], space.terms, window)
     counts = square[:, :n_contexts]
-    chance = np.outer(counts.sum(axis=1), counts.sum(axis=0) ** 0.75) / np.sum(
-        counts.sum(axis=0) ** 0.75
-    )
+    chance = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
     left, values, _ = np.linalg.svd(np.log(np.maximum(counts / chance, 1)))
     expected = np.abs(left[:, :3] * values[:3]).T
     np.testing.assert_allclose(np.abs(space.model.components_), expected, atol=2e-3)

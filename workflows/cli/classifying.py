@@ -79,9 +79,8 @@ def _names_files(argument: str) -> bool:
     """A mistyped path must get an error, and not a label."""
     from semspace.storage.inputs.files import KNOWN_SUFFIXES
 
-    is_one_word = len(argument.split()) == 1
-    looks_so = "/" in argument and is_one_word
-    return os.path.lexists(argument) or looks_so or argument.lower().endswith(KNOWN_SUFFIXES)
+    looks_so = "/" in argument or argument.lower().endswith(KNOWN_SUFFIXES)
+    return os.path.lexists(argument) or (looks_so and len(argument.split()) == 1)
 
 
 COMMANDS = [classify, explain, between, doubtful]

@@ -105,7 +105,7 @@ OF_MODELS: dict[str, tuple[str, Any, str]] = {
     "random_state": ("--seed", SEED, "[default: 0]"),
     "tol": ("--tol", float, "How closely the fit must converge."),
     "max_passes": ("--max-passes", int, "The most passes over the corpus."),
-    "exponent": ("--exponent", float, "LSA, word space: the power of Σ. [default: 0]"),
+    "exponent": ("--exponent", float, "LSA, word space: the power of Σ."),
     "schedule": ("--schedule", click.Choice(["stepwise", "batch"]), "PLSA. [default: stepwise]"),
     "beta": ("--beta", float, "PLSA: the power of tempered EM. [default: chosen]"),
     "held_out": ("--held-out", float, "PLSA: the share to check the fit on. [default: 0.1]"),
