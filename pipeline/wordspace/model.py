@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from semspace.pipeline.corpus_matrix import CorpusMatrix
 from semspace.pipeline.estimator import Model
 from semspace.pipeline.execution import cache, graphs
+from semspace.pipeline.execution.jit import kernel
 from semspace.pipeline.lsa.space import check_exponent
 from semspace.pipeline.lsa.svd import truncated_svd
 from semspace.pipeline.matrix import Block, ShardedMatrix
@@ -151,12 +152,29 @@ class WordSpace(Model):
 def _weigh_band(scratch: Checkpoints, shares: Array, numbered: tuple[int, Band]) -> Block:
     """max(0, log p(context | term) / p(context))"""
     number, band = numbered
-    rows = Rows.unpacked(scratch.get(band.counts))
-    expected = np.repeat(rows.row_sums().astype(np.float32), np.diff(rows.indptr))
-    expected *= shares[rows.indices]
-    ratios = np.divide(rows.data, expected, out=np.ones_like(expected), where=rows.data > expected)
-    rows = rows._replace(data=np.log(ratios, out=ratios)).without_zeros()
-    return Block(scratch.put(f"ppmi-{number}", rows.packed()), rows.n_rows, len(rows.data))
+    counts = Rows.unpacked(scratch.get(band.counts))
+    rows = Rows(*map(np.empty_like, counts[:3]), counts.n_columns)
+    _keep_above_chance(counts, shares, rows)
+    nnz = int(rows.indptr[-1])
+    rows = rows._replace(indices=rows.indices[:nnz], data=np.log(rows.data[:nnz]))
+    return Block(scratch.put(f"ppmi-{number}", rows.packed()), rows.n_rows, nnz)
+
+
+@kernel
+def _keep_above_chance(counts: Rows, shares: Array, out: Rows) -> None:
+    out.indptr[0], n = 0, np.uint64(0)
+    for row in range(len(counts.indptr) - 1):
+        entries, total = (
+            range(np.uint64(counts.indptr[row]), np.uint64(counts.indptr[row + 1])),
+            0.0,
+        )
+        for p in entries:
+            total += counts.data[p]
+        for p in entries:
+            ratio = counts.data[p] / (total * shares[np.uint32(counts.indices[p])])
+            out.indices[n], out.data[n] = counts.indices[p], ratio
+            n += np.uint64(ratio > 1 + 1e-6)
+        out.indptr[row + 1] = n
 
 
 def _load(scratch: Checkpoints, owner: str, handle: Handle, cache_bytes: int) -> Rows:
