@@ -153,7 +153,7 @@ def _weigh_band(scratch: Checkpoints, shares: Array, numbered: tuple[int, Band])
     """max(0, log p(context | term) / p(context))"""
     number, band = numbered
     counts = Rows.unpacked(scratch.get(band.counts))
-    rows = Rows(*map(np.empty_like, counts[:3]), counts.n_columns)
+    rows = Rows._make([*map(np.empty_like, counts[:3]), counts.n_columns])
     _keep_above_chance(counts, shares, rows)
     nnz = int(rows.indptr[-1])
     rows = rows._replace(indices=rows.indices[:nnz], data=np.log(rows.data[:nnz]))
