@@ -14,8 +14,9 @@ import pyarrow.compute as pc
 
 from semspace.pipeline.execution import graphs
 from semspace.pipeline.latent import Latent, unit_rows
-from semspace.pipeline.neighbours import Hits, Points, cosines_with_all, top
-from semspace.pipeline.placed import PlacedDocuments, live_vectors
+from semspace.pipeline.neighbours import Points, cosines_with_all, top
+from semspace.pipeline.placed import PlacedDocuments, live_vectors, write_vectors
+from semspace.pipeline.ranking import Hits
 from semspace.pipeline.text.analyser import Analyser, Text
 from semspace.pipeline.vocabulary import DEFAULT_MAX_TERMS, Vocabulary
 from semspace.storage.errors import (
@@ -27,8 +28,10 @@ from semspace.storage.errors import (
     suggestion,
 )
 from semspace.storage.inputs.pieces import ReadOptions
-from semspace.storage.manifest import SpaceEntry
+from semspace.storage.manifest import SpaceEntry, Stored
+from semspace.storage.objects import Writer
 from semspace.storage.rows import Array, Rows, stacked
+from semspace.storage.shards import Shard, Where
 from semspace.storage.store import Store
 from semspace.storage.tables import contiguous, to_frame
 from semspace.storage.tiles import Tiles
@@ -61,7 +64,7 @@ class BaseSpace(ABC):
     ) -> None:
         self.name = name
         self.entry: SpaceEntry = entry or store.manifest.spaces[name]
-        self._store, self._analyser = store, analyser
+        self._store, self.analyser = store, analyser
         self._arrays: dict[str, Array] = {}
 
     @staticmethod
@@ -92,7 +95,7 @@ class BaseSpace(ABC):
         """The points whose cosines are the terms' scores."""
         return self.comparing()(self._term_points())
 
-    def _term_scoring(self) -> Callable[[Array], Array]:
+    def term_scoring(self) -> Callable[[Array], Array]:
         """A function from some columns to their scores with every term. NaN is no score."""
         return partial(cosines_with_all, unit_rows(self._compared_terms()))
 
@@ -103,6 +106,10 @@ class BaseSpace(ABC):
     def fold_in(self) -> Callable[[Rows], Array]:
         """A function from weighted rows to their vectors. Both can be sent to workers."""
         return partial(self._base.latent().then, self._fold_in()) if self._base else self._fold_in()
+
+    def shard_writer(self, writer: Writer, folder: str, load: Any) -> Callable[[Shard], Stored]:
+        """A function that writes what the space keeps for a shard, from the rows of `load`."""
+        return partial(write_vectors, load, self.fold_in(), writer, folder)
 
     def latent(self) -> Latent:
         return Latent(self.fold_in(), self.comparing())
@@ -132,13 +139,13 @@ class BaseSpace(ABC):
     def term_vectors(self) -> "dask.array.Array":
         """Terms × axes, lazy, in the order of `terms`."""
         read = partial(_read_term_points, type(self), self._store, self.name)
-        return self._lazy(read, [self._analyser.settings], [len(self.vocabulary)])
+        return self._lazy(read, [self.analyser.settings], [len(self.vocabulary)])
 
     @property
     def document_vectors(self) -> "dask.array.Array":
         """Documents × axes, lazy, in the order of the corpus's `documents()`."""
         n_rows = [entry.n_live for entry in self._store.manifest.shards]
-        return self._lazy(live_vectors, self._documents.blocks, n_rows)
+        return self._lazy(live_vectors, self.documents.blocks, n_rows)
 
     def transform(self, texts: Iterable[Text]) -> Array:
         """The vector of each text."""
@@ -146,9 +153,9 @@ class BaseSpace(ABC):
         vectors = [fold_in(self._weigh(batch)[0]) for batch in _batches(texts)]
         return np.concatenate([np.empty((0, self.entry.n_axes), np.float32), *vectors])
 
-    def search(self, query: Text, n: int = 10) -> "pd.DataFrame":
+    def search(self, query: Text, n: int = 10, where: Where | None = None) -> "pd.DataFrame":
         """The n documents nearest to a text: id, score, preview and the other columns."""
-        return self._search(query, n, None)
+        return self._search(query, n, where, None)
 
     def similar_documents(self, id: str, n: int = 10) -> "pd.DataFrame":
         """The n other documents nearest to one of the corpus."""
@@ -194,8 +201,8 @@ class BaseSpace(ABC):
         return to_frame(pa.table(table))
 
     @cached_property
-    def _documents(self) -> PlacedDocuments:
-        return PlacedDocuments(self._store, self.entry, self.comparing())
+    def documents(self) -> PlacedDocuments:
+        return PlacedDocuments(self._store, self.entry, self.comparing)
 
     @cached_property
     def _base(self) -> "BaseSpace | None":
@@ -203,7 +210,7 @@ class BaseSpace(ABC):
         from semspace.pipeline.kinds import KINDS
 
         base = self.entry.base
-        return KINDS[base.kind](self._store, self.name, self._analyser, base) if base else None
+        return KINDS[base.kind](self._store, self.name, self.analyser, base) if base else None
 
     def _lazy(
         self, read: Callable[[Any], Array], items: Any, n_rows: list[int]
@@ -212,7 +219,7 @@ class BaseSpace(ABC):
 
     def _weigh(self, texts: list[Text]) -> tuple[Rows, list[str]]:
         """The texts' weighted rows, and their words that the space does not know."""
-        counts, terms, forms = self._analyser.count(self._analyser.column(texts))
+        counts, terms, forms = self.analyser.count(self.analyser.column(texts))
         columns = self.vocabulary.columns_of(terms)
         unknown = terms.filter(columns < 0)
         if forms is not None:
@@ -233,9 +240,11 @@ class BaseSpace(ABC):
         n_rows = min(_TEXTS_PER_BATCH, _CELLS_PER_BATCH // self.entry.n_axes + 1)
         for batch in stream(inputs, ReadOptions.of(**reading), self._store.manifest.roles, n_rows):
             documents = batch if ids is None else batch.filter(pc.is_in(batch["id"], ids))
-            yield documents, self.transform(self._analyser.column_of(documents).to_pylist())
+            yield documents, self.transform(self.analyser.column_of(documents).to_pylist())
 
-    def _search(self, query: Text, n: int, scale: Array | None) -> "pd.DataFrame":
+    def _search(
+        self, query: Text, n: int, where: Where | None, scale: Array | None
+    ) -> "pd.DataFrame":
         check_count("n", n)
         rows, unknown = self._weigh([query])
         point = self.comparing()(self.fold_in()(rows)[0])
@@ -246,18 +255,18 @@ class BaseSpace(ABC):
                 else "the query is empty, or holds only stop words or words without weight"
             )
             warnings.warn(f"No hits: {cause}.", SemspaceWarning, stacklevel=3)
-        return self._documents.frame(self._documents.nearest(point, n, scale))
+        return self.documents.frame(self.documents.nearest(point, n, scale, where))
 
     def _similar_documents(self, id: str, n: int, scale: Array | None) -> "pd.DataFrame":
         check_count("n", n)
-        own = self._documents.locate(id)
-        point = self.comparing()(self._documents.vectors(own)[0])
+        own = self.documents.locate(id)
+        point = self.comparing()(self.documents.stored_vectors(own)[0])
         if not point.any():
             notice = f"No hits: the document {id!r} has no terms in this space."
             warnings.warn(notice, SemspaceWarning, stacklevel=3)
-        hits = self._documents.nearest(point, n + 1, scale)
+        hits = self.documents.nearest(point, n + 1, scale)
         others = np.flatnonzero((hits.shards != own.shards) | (hits.rows != own.rows))[:n]
-        return self._documents.frame(Hits(*(column[others] for column in hits)))
+        return self.documents.frame(Hits(*(column[others] for column in hits)))
 
     def _similar_terms(self, term: str, n: int, points: Array) -> "pd.DataFrame":
         check_count("n", n)
@@ -286,7 +295,7 @@ class BaseSpace(ABC):
         if term in self._columns:
             return self._columns[term]
         column = -1
-        terms = self._analyser.count(self._analyser.column([term])).terms
+        terms = self.analyser.count(self.analyser.column([term])).terms
         # A phrase yields its words too. The term that was meant is the one that spans them all.
         *parts, whole = sorted(terms.to_pylist(), key=len) or [""]
         if all(part in whole for part in parts):

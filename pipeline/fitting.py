@@ -2,8 +2,6 @@
 
 import dataclasses
 import json
-from collections.abc import Callable
-from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,9 +18,8 @@ from semspace.pipeline.matrix import LOADING_BYTES_PER_NNZ
 from semspace.pipeline.text.analyser import Analyser, AnalyserFunction
 from semspace.pipeline.vocabulary import MatrixOptions
 from semspace.storage.checkpoints import checkpoints_of
-from semspace.storage.manifest import SpaceEntry, Stored
+from semspace.storage.manifest import SpaceEntry
 from semspace.storage.objects import Writer
-from semspace.storage.rows import Array, Rows
 from semspace.storage.shards import Shard
 from semspace.storage.store import Store
 from semspace.storage.tiles import Tiles
@@ -85,7 +82,7 @@ def place_documents(
     missing = [shard for shard in store.shards() if shard.entry.name not in entry.vectors]
     resources = _for_placing(missing, entry.n_axes, len(space.vocabulary))
     folder = f"vectors/{list(store.manifest.spaces).index(name)}"  # a name may not suit a path
-    place = partial(_place_shard, load, space.fold_in(), writer, folder)
+    place = space.shard_writer(writer, folder, load)
     written = graphs.map_items(place, missing, resources, "Placing documents")
     vectors = entry.vectors | {
         s.entry.name: stored for s, stored in zip(missing, written, strict=True)
@@ -100,20 +97,6 @@ def _for_placing(shards: list[Shard], n_axes: int, n_terms: int) -> Resources:
     work = f"Placing documents on {n_axes:,} axes"
     remedy = ", or lower -k or --max-terms, or ingest with a smaller --shard-size"
     return current().reserving(4 * n_axes * n_terms, max(sizes, default=0), work, remedy)
-
-
-def _place_shard(
-    load: WeightedShards,
-    fold_in: Callable[[Rows], Array],
-    writer: Writer,
-    folder: str,
-    shard: Shard,
-) -> Stored:
-    vectors, kept = fold_in(load(shard)), shard.kept()
-    if kept is not None:  # there is a vector for each stored row, so that masks can grow later
-        live, vectors = vectors, np.zeros((len(kept), vectors.shape[1]), vectors.dtype)
-        vectors[kept] = live
-    return writer.write_array(f"{folder}/{shard.entry.name}", vectors)
 
 
 def _write_model(

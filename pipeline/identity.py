@@ -21,7 +21,14 @@ from semspace.storage.manifest import ShardEntry
 from semspace.storage.objects import Writer
 from semspace.storage.rows import Array
 from semspace.storage.shards import Shard
-from semspace.storage.tables import TEXT, as_text, contiguous, distinct, is_list, string_buffers
+from semspace.storage.tables import (
+    TEXT,
+    as_text,
+    contiguous,
+    digests,
+    distinct,
+    is_list,
+)
 
 _HASH_DIGITS = 16
 
@@ -46,23 +53,23 @@ def with_made_ids(documents: pa.Table) -> pa.Table:
     documents = documents.append_column(MADE, ids.is_null())
     if not ids.null_count:
         return documents
-    hashes = [f"{n:0{_HASH_DIGITS}x}" for n in _digests(contiguous(documents["text"])).tolist()]
+    hashes = [f"{n:0{_HASH_DIGITS}x}" for n in digests(contiguous(documents["text"])).tolist()]
     return documents.set_column(0, "id", pc.coalesce(ids, pa.array(hashes, TEXT)))
 
 
 def identify(documents: pa.Table) -> pa.Table:
     """A shard's table of ids, from documents that all have one."""
     of_text = text_digests(documents)
-    digests = of_text.copy()
+    of_all = of_text.copy()
     for name in set(documents.column_names) - {"id", "text", SOURCE, TOKENS, MADE, PARENT}:
-        digests ^= _column_digests(documents, name)
+        of_all ^= _column_digests(documents, name)
     has_parents = PARENT in documents.column_names
     return pa.table(
         {
             "id": documents["id"],
             "parent": documents[PARENT] if has_parents else pa.nulls(len(documents), TEXT),
             "made": documents[MADE],
-            "digest": digests,
+            "digest": of_all,
             "text_digest": of_text,
             "source": documents[SOURCE],
         }
@@ -70,10 +77,10 @@ def identify(documents: pa.Table) -> pa.Table:
 
 
 def text_digests(documents: pa.Table) -> Array:
-    digests = _digests(contiguous(documents["text"]))
+    of_text = digests(contiguous(documents["text"]))
     if TOKENS in documents.column_names:
-        digests ^= _column_digests(documents, TOKENS)
-    return digests
+        of_text ^= _column_digests(documents, TOKENS)
+    return of_text
 
 
 def _column_digests(documents: pa.Table, name: str) -> Array:
@@ -83,15 +90,8 @@ def _column_digests(documents: pa.Table, name: str) -> Array:
     values = as_text(column).fill_null("")
     # An empty value adds nothing: which columns a shard has depends on its other rows too.
     seed = xxhash.xxh3_64_intdigest(name.encode())
-    digests: Array = _digests(values, seed) * np.asarray(pc.not_equal(values, ""))
-    return digests
-
-
-def _digests(texts: pa.Array, seed: int = 0) -> Array:
-    content, bounds = string_buffers(texts)
-    view, digest, edges = content.data, xxhash.xxh3_64_intdigest, bounds.tolist()
-    values = [digest(view[edges[row] : edges[row + 1]], seed) for row in range(len(texts))]
-    return np.array(values, np.uint64)
+    of_column: Array = digests(values, seed) * np.asarray(pc.not_equal(values, ""))
+    return of_column
 
 
 def reconcile(

@@ -1,5 +1,6 @@
 """The kinds of space."""
 
+from semspace.pipeline.bm25.space import BM25Space
 from semspace.pipeline.ciss.space import CISSSpace
 from semspace.pipeline.lsa.space import LSASpace
 from semspace.pipeline.plsa.space import PLSASpace
@@ -11,7 +12,8 @@ from semspace.storage.errors import InputError, StoreError
 from semspace.storage.store import Store
 
 KINDS: dict[str, type[Space]] = {
-    space.kind: space for space in (LSASpace, PLSASpace, CISSSpace, RiegerSpace, WordSpaceSpace)
+    space.kind: space
+    for space in (LSASpace, PLSASpace, CISSSpace, RiegerSpace, WordSpaceSpace, BM25Space)
 }
 
 

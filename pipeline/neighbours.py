@@ -1,17 +1,14 @@
-"""Exact top-n: neighbours by cosine among terms or a store's documents, and other rankings."""
+"""Exact top-n in memory."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from semspace.pipeline.execution import cache, graphs
-from semspace.pipeline.execution.resources import Resources
-from semspace.storage.manifest import Stored
+from semspace.pipeline.execution.jit import kernel
 from semspace.storage.rows import Array
-from semspace.storage.shards import Shard
+
+_ROWS_WORTH_COMPILING, _LONGEST_INSERTION, _STRETCH = 16, 100, 256
 
 
 @dataclass(frozen=True)
@@ -25,10 +22,6 @@ class Points:
     def of(cls, vectors: Array, kept: Array | None = None) -> Self:
         lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
         return cls(vectors, lengths if kept is None else lengths * kept)
-
-    @property
-    def nbytes(self) -> int:
-        return self.vectors.nbytes + self.lengths.nbytes
 
     def nearest(self, query: Array, n: int) -> tuple[Array, Array]:
         """The positions of the n nearest, and their cosines. Ties go to the earlier one."""
@@ -56,89 +49,58 @@ def cosines_with_all(units: Array, rows: Array) -> Array:
     return cosines
 
 
-class Hits(NamedTuple):
-    shards: Array
-    rows: Array  # among the shard's stored rows
+class BestOfRows(NamedTuple):
+    """The highest scores so far in each of some rows, highest first. A free place is -1."""
+
+    places: Array
     scores: Array
 
+    @classmethod
+    def empty(cls, n_rows: int, n: int, floor: float) -> Self:
+        return cls(np.full((n_rows, n), -1), np.full((n_rows, n), floor, np.float32))
 
-def nearest_documents(
-    blocks: Sequence[tuple[Shard, Stored]],
-    query: Array,
-    compared: Callable[[Array], Array],
-    scale: Array | None,
-    n: int,
-    owner: str,
-    resources: Resources,
-) -> Hits:
-    """The n documents nearest to `query`, with each at `compared(vector) * scale`."""
-    search = partial(_search_shard, query, compared, scale, n, owner, resources.cache_bytes)
-    hits: Hits = graphs.map_reduce(search, list(enumerate(blocks)), partial(_best, n), resources)
-    return hits
+    def rows(self, rows: slice) -> "BestOfRows":
+        return BestOfRows(self.places[rows], self.scores[rows])
 
+    def take_in(self, scores: Array, first: int) -> None:
+        """The scores of the places from `first` on, which follow all earlier ones. NaN is none."""
+        if len(scores) >= _ROWS_WORTH_COMPILING and self.scores.shape[1] <= _LONGEST_INSERTION:
+            _insert(np.ascontiguousarray(scores, np.float32), first, self.places, self.scores)
+            return
+        for row, own in enumerate(scores):
+            if len(columns := np.flatnonzero(own > self.scores[row, -1])):
+                self._join(row, first + columns, own[columns])
 
-def _search_shard(
-    query: Array,
-    compared: Callable[[Array], Array],
-    scale: Array | None,
-    n: int,
-    owner: str,
-    cache_bytes: int,
-    numbered: tuple[int, tuple[Shard, Stored]],
-) -> Hits:
-    number, (shard, stored) = numbered
+    def merge(self, later: "BestOfRows") -> None:
+        for row, (places, scores) in enumerate(zip(*later, strict=True)):
+            self._join(row, places, scores)
 
-    def load() -> Points:
-        return Points.of(compared(shard.reader.array(stored)), shard.kept())
-
-    points = cache.cached(owner, stored.path, load, cache_bytes)
-    if scale is not None:
-        points = Points.of(points.vectors * scale.astype(np.float32), points.lengths > 0)
-    rows, scores = points.nearest(query, n)
-    return Hits(np.full(len(rows), number), rows, scores)
+    def _join(self, row: int, places: Array, scores: Array) -> None:
+        scores = np.concatenate([self.scores[row], scores])
+        best = top(scores, self.scores.shape[1])
+        self.places[row], self.scores[row] = (
+            np.concatenate([self.places[row], places])[best],
+            scores[best],
+        )
 
 
-def _best(n: int, parts: list[Hits]) -> Hits:
-    shards, rows, scores = map(np.concatenate, zip(*parts, strict=True))
-    best = top(scores, n)
-    return Hits(shards[best], rows[best], scores[best])
-
-
-Scoring = Callable[[Shard, Array], Array]
-"""Takes a shard and its vectors, and gives one or more columns of scores."""
-
-
-def top_documents(
-    blocks: Sequence[tuple[Shard, Stored]],
-    scoring: Scoring,
-    compared: Callable[[Array], Array],
-    n: int,
-    resources: Resources,
-) -> list[Hits]:
-    """The n highest documents in each column of scores. Those at the origin have none."""
-    rank = partial(_rank_shard, scoring, compared, n)
-    hits: list[Hits] = graphs.map_reduce(
-        rank, list(enumerate(blocks)), partial(_best_of_each, n), resources
-    )
-    return hits
-
-
-def _rank_shard(
-    scoring: Scoring,
-    compared: Callable[[Array], Array],
-    n: int,
-    numbered: tuple[int, tuple[Shard, Stored]],
-) -> list[Hits]:
-    number, (shard, stored) = numbered
-    vectors = shard.reader.array(stored)
-    live = Points.of(compared(vectors), shard.kept()).lengths > 0
-    hits = []
-    for scores in np.ascontiguousarray(scoring(shard, vectors).T):
-        rows = np.flatnonzero(live & ~np.isnan(scores))
-        rows = rows[top(scores[rows], n)]
-        hits.append(Hits(np.full(len(rows), number), rows, scores[rows]))
-    return hits
-
-
-def _best_of_each(n: int, parts: list[list[Hits]]) -> list[Hits]:
-    return [_best(n, list(column)) for column in zip(*parts, strict=True)]
+@kernel
+def _insert(scores: Array, first: int, places: Array, best: Array) -> None:
+    """Few scores get into a short sorted list, so stretches without any are skipped with SIMD."""
+    last = best.shape[1] - 1
+    for row in range(len(scores)):
+        for start in range(0, scores.shape[1], _STRETCH):
+            stretch = scores[row][start : start + _STRETCH]
+            lowest, n_above = best[row, last], 0
+            for column in range(len(stretch)):
+                n_above += stretch[column] > lowest
+            if not n_above:
+                continue
+            for column, score in enumerate(stretch):
+                if score > best[row, last]:
+                    place = last
+                    while place > 0 and best[row, place - 1] < score:
+                        best[row, place] = best[row, place - 1]
+                        places[row, place] = places[row, place - 1]
+                        place -= 1
+                    best[row, place], places[row, place] = score, first + start + column

@@ -1,7 +1,7 @@
 """The documents of a store as one space has placed them: ranking them, and fetching the hits."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -11,22 +11,29 @@ import pyarrow.compute as pc
 
 from semspace.pipeline.execution import cache, graphs
 from semspace.pipeline.execution.resources import Resources, current
-from semspace.pipeline.neighbours import Hits, Scoring, nearest_documents, top_documents
+from semspace.pipeline.ranking import CELLS_AT_ONCE, Cosines, Hits, Scorer, Vectors, joined, rank
 from semspace.storage.errors import NotFoundError, check_count
 from semspace.storage.manifest import SpaceEntry, Stored
-from semspace.storage.rows import Array
-from semspace.storage.shards import Shard
+from semspace.storage.objects import Writer
+from semspace.storage.rows import Array, Rows
+from semspace.storage.shards import Shard, Where
 from semspace.storage.store import Store
 from semspace.storage.tables import concat, to_frame
 
 if TYPE_CHECKING:
     import pandas as pd
 
+Scoring = Callable[[Shard, Array], Array]
+"""Takes a shard and its vectors, and gives one or more columns of scores."""
+
 
 class PlacedDocuments:
-    def __init__(self, store: Store, entry: SpaceEntry, compared: Callable[[Array], Array]) -> None:
-        self.blocks = [(shard, entry.vectors[shard.entry.name]) for shard in store.shards()]
-        self._store, self._entry, self._compared = store, entry, compared
+    def __init__(
+        self, store: Store, entry: SpaceEntry, comparing: Callable[[], Callable[[Array], Array]]
+    ) -> None:
+        self.shards = store.shards()
+        self.blocks = [(shard, entry.vectors[shard.entry.name]) for shard in self.shards]
+        self._store, self._entry, self._comparing = store, entry, comparing
         self._owner = cache.new_owner(self)
 
     def locate(self, id: str) -> Hits:
@@ -38,36 +45,61 @@ class PlacedDocuments:
 
     def with_ids(self, ids: pa.Array) -> list[tuple[pa.Table, Array]]:
         """The ids that each shard has among these, and their vectors."""
-        return graphs.map_items(partial(_with_ids, ids), self.blocks, self._resources())
+        return graphs.map_items(partial(_with_ids, ids), self.blocks, self.resources)
 
-    def nearest(self, point: Array, n: int, scale: Array | None) -> Hits:
-        """By cosine, after each axis of `point` and of the documents is multiplied by `scale`."""
-        query = point if scale is None else point * scale
-        return nearest_documents(
-            self.blocks, query, self._compared, scale, n, self._owner, self._resources()
-        )
+    def among(self, ids: pa.Array) -> set[str]:
+        """Those of these ids that the store has."""
+        return set().union(*graphs.map_items(partial(_among, ids), self.shards, self.resources))
 
-    def highest(self, scoring: Scoring, n: int) -> list[Hits]:
-        """For each column of scores."""
+    def rank(
+        self,
+        scorer: Scorer,
+        n_queries: int,
+        n: int,
+        where: Where | None = None,
+        floor: float = -np.inf,
+    ) -> list[Hits]:
         check_count("n", n)
-        return top_documents(self.blocks, scoring, self._compared, n, self._resources())
+        return rank(self._store.shards(where), scorer, n_queries, n, self.resources, floor)
+
+    def nearest(
+        self, point: Array, n: int, scale: Array | None, where: Where | None = None
+    ) -> Hits:
+        (hits,) = self.rank(Cosines(self.vectors, point[None], scale), 1, n, where)
+        return hits._replace(scores=np.clip(hits.scores, -1, 1))
+
+    def highest(self, scoring: Scoring, n: int, n_columns: int = 1) -> list[Hits]:
+        """For each column of scores."""
+        return self.rank(partial(_score_vectors, self.vectors, scoring), n_columns, n)
+
+    def scores(self, scorer: Scorer, n_queries: int, hits: Hits) -> Array:
+        """Queries × hits."""
+        return self._gather(lambda s: next(scorer(s, [slice(0, n_queries)])).T, hits, n_queries).T
+
+    def stored_vectors(self, hits: Hits) -> Array:
+        return self._gather(self.vectors.of, hits, self._entry.n_axes)
+
+    def points(self, hits: Hits) -> Array:
+        """Unit vectors to take cosines with, or zeros."""
+        return np.nan_to_num(self._gather(self.vectors.units, hits, self._entry.n_axes))
+
+    def centres(self, rankings: list[Hits]) -> Array:
+        """The mean point of each ranking's hits, or zeros."""
+        sizes = np.array([len(hits.rows) for hits in rankings])
+        centres = np.zeros((len(rankings), self._entry.n_axes), np.float32)
+        np.add.at(centres, np.repeat(np.arange(len(sizes)), sizes), self.points(joined(rankings)))
+        centres /= np.maximum(sizes, 1)[:, None]
+        return centres
 
     def ids(self, rankings: list[Hits]) -> list[list[str]]:
-        hits = Hits(*map(np.concatenate, zip(*rankings, strict=True)))
+        hits = joined(rankings)
         ids = iter(self.frame(hits, ["id"])["id"])
         return [list(itertools.islice(ids, len(ranking.rows))) for ranking in rankings]
-
-    def vectors(self, hits: Hits) -> Array:
-        vectors = np.empty((len(hits.rows), self._entry.n_axes), np.float32)
-        for shard in set(hits.shards):
-            here = hits.shards == shard
-            vectors[here] = self._store.reader.array(self.blocks[shard][1])[hits.rows[here]]
-        return vectors
 
     def frame(self, hits: Hits, columns: list[str] | None = None) -> "pd.DataFrame":
         """id, score and the other columns; by default all but the text."""
         columns = columns or [name for name in self._store.columns if name != "text"]
-        resources = self._resources()
+        resources = self.resources
         work = [(self.blocks[s][0], hits.rows[hits.shards == s]) for s in sorted(set(hits.shards))]
         take = partial(_take_documents, columns, self._owner, resources.cache_bytes)
         if parts := graphs.map_items(take, work, resources):
@@ -76,10 +108,53 @@ class PlacedDocuments:
             table = pa.table({name: pa.array([], pa.string()) for name in columns})
         return to_frame(table.add_column(1, "score", [hits.scores]))
 
-    def _resources(self) -> Resources:
+    @property
+    def vectors(self) -> Vectors:
+        return Vectors(
+            self._entry.vectors, self._comparing(), self._owner, self.resources.cache_bytes
+        )
+
+    @property
+    def resources(self) -> Resources:
         largest = max(entry.n_rows for entry in self._store.manifest.shards)
         model_bytes = 4 * self._entry.n_axes * self._entry.facts["n_features_in"]
-        return current().reserving(model_bytes, 12 * self._entry.n_axes * largest, "Searching")
+        task_bytes = 12 * (self._entry.n_axes * largest + min(CELLS_AT_ONCE, 1000 * largest))
+        return current().reserving(model_bytes, task_bytes, "Searching")
+
+    def _gather(self, read: Callable[[Shard], Array], hits: Hits, width: int) -> Array:
+        gathered = np.empty((len(hits.rows), width), np.float32)
+        for shard in set(hits.shards.tolist()):
+            here = hits.shards == shard
+            gathered[here] = read(self.shards[shard])[hits.rows[here]]
+        return gathered
+
+
+def _score_vectors(
+    vectors: Vectors, scoring: Scoring, shard: Shard, batches: Sequence[slice]
+) -> Iterator[Array]:
+    stored = vectors.of(shard)
+    scores = scoring(shard, stored).T.astype(np.float32, order="C")
+    scores[:, ~vectors.compared(stored).any(axis=1)] = np.nan
+    return (scores[batch] for batch in batches)
+
+
+def _among(ids: pa.Array, shard: Shard) -> list[str]:
+    found: list[str] = ids.filter(pc.is_in(ids, shard.documents(["id"])["id"])).to_pylist()
+    return found
+
+
+def write_vectors(
+    load: Callable[[Shard], Rows],
+    fold_in: Callable[[Rows], Array],
+    writer: Writer,
+    folder: str,
+    shard: Shard,
+) -> Stored:
+    vectors, kept = fold_in(load(shard)), shard.kept()
+    if kept is not None:  # there is a vector for each stored row, so that masks can grow later
+        live, vectors = vectors, np.zeros((len(kept), vectors.shape[1]), vectors.dtype)
+        vectors[kept] = live
+    return writer.write_array(f"{folder}/{shard.entry.name}", vectors)
 
 
 def live_vectors(block: tuple[Shard, Stored]) -> Array:

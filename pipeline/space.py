@@ -9,6 +9,7 @@ import pyarrow as pa
 from semspace.pipeline.base_space import BaseSpace
 from semspace.pipeline.latent import unit_rows
 from semspace.pipeline.neighbours import Points
+from semspace.pipeline.ranking import Hits
 from semspace.pipeline.text.analyser import Text
 from semspace.storage.errors import check_choice, check_count
 from semspace.storage.inputs.pieces import ReadOptions
@@ -32,8 +33,26 @@ class Space(BaseSpace):
         check_choice("measure", measure, ("cosine", "matching"))
         if measure == "cosine":
             return float(np.clip(self.kernel([first], [second])[0, 0], -1, 1))
-        counts = self._analyser.count(self._analyser.column([first, second])).counts
+        counts = self.analyser.count(self.analyser.column([first, second])).counts
         return len(counts.indices) - len(np.unique(counts.indices))
+
+    def cosine_by_term(
+        self, query: Text, point: Array, hits: Hits
+    ) -> tuple[list[str | None], Array]:
+        """Split the cosines of a point with some hits among the terms of its query: terms × hits.
+
+        The last row, for None, is what documents have added to the query.
+        """
+        rows, documents = self._weigh([query])[0], self.documents.points(hits)
+        singly = rows._replace(indptr=np.arange(len(rows.data) + 1, dtype=np.int32))
+        alone, own = (self.comparing()(self.fold_in()(r)) for r in (singly, rows))
+        shares, length = alone @ documents.T, np.linalg.norm(point) or 1
+        whole, totals = (unit_rows(own) @ documents.T)[0] / length, shares.sum(axis=0)
+        shares *= whole / np.where(totals, totals, np.inf)
+        rest = documents @ point / length - shares.sum(axis=0)
+        return [*self.vocabulary.forms.take(rows.indices).to_pylist(), None], np.vstack(
+            [shares, rest]
+        )
 
     def cluster_documents(self, n: int, seed: int = 0) -> "pd.DataFrame":
         """Each document's id, cluster, the cluster's label, and its cosine to the centre."""
@@ -50,16 +69,14 @@ class Space(BaseSpace):
         check_choice("of", of, ("documents", "terms"))
         if of == "terms":
             return of_terms(self._compared_terms(), self.vocabulary, n, seed)
-        blocks, n_axes = self._documents.blocks, self.entry.n_axes
+        blocks, n_axes = self.documents.blocks, self.entry.n_axes
         return of_documents(blocks, self.comparing(), self.vocabulary, n_axes, n, seed)
 
     def thesaurus(self, n: int = 10) -> "pd.DataFrame":
         """The n nearest terms of every term: term, rank, neighbour and score."""
         from semspace.pipeline.lexicon.thesaurus import thesaurus
 
-        return to_frame(
-            thesaurus(self._term_scoring(), self.vocabulary.forms, self.entry.n_axes, n)
-        )
+        return to_frame(thesaurus(self.term_scoring(), self.vocabulary.forms, self.entry.n_axes, n))
 
     def extend_class(self, seeds: Iterable[str], n: int = 10) -> "pd.DataFrame":
         """The n other terms nearest to the centre of some words of a class: term and score."""
@@ -91,7 +108,7 @@ class Space(BaseSpace):
         pairs, columns, scoring = (
             read_pairs(path, ReadOptions.of(**reading)),
             {},
-            self._term_scoring(),
+            self.term_scoring(),
         )
         for word in {word for pair in pairs for word in pair[:2]}:
             if (column := self._find_column(word)) >= 0:
@@ -113,7 +130,7 @@ class Space(BaseSpace):
         pairs = read_pairs(path, ReadOptions.of(**({} if inputs is not None else reading)))
         wanted = pa.array(sorted({name for pair in pairs for name in pair[:2]}), pa.large_string())
         found = (
-            self._documents.with_ids(wanted)
+            self.documents.with_ids(wanted)
             if inputs is None
             else self._placed(inputs, reading, wanted)
         )

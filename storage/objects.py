@@ -89,17 +89,20 @@ class Writer(Reader):
 
     def write_rows(self, name: str, rows: Rows) -> Stored:
         """Write CSR rows in AnnData's encoding."""
-        import zarr
-
-        node: dict[str, Any] = {}
-        attributes: dict[str, Any] = {
+        attributes = {
             "encoding-type": "csr_matrix",
             "encoding-version": "0.1.0",
             "shape": [rows.n_rows, rows.n_columns],
         }
+        return self.write_group(name, {key: getattr(rows, key) for key in _CSR_ARRAYS}, attributes)
+
+    def write_group(self, name: str, arrays: Mapping[str, Array], attributes: Any = None) -> Stored:
+        import zarr
+
+        node: dict[str, Any] = {}
         zarr.create_group(node, attributes=attributes)
-        for member in _CSR_ARRAYS:
-            _encode_array(node, member, getattr(rows, member))
+        for member, array in arrays.items():
+            _encode_array(node, member, array)
         return self._write_node(name, node)
 
     def _write_node(self, name: str, node: Mapping[str, Any]) -> Stored:

@@ -45,6 +45,10 @@ class Rows(NamedTuple):
         taken = self._as_scipy()[rows]
         return self._replace(indptr=taken.indptr, indices=taken.indices, data=taken.data)
 
+    def transposed(self) -> Self:
+        turned = self._as_scipy().tocsc()
+        return type(self)(turned.indptr, turned.indices, turned.data, self.n_rows)
+
     def without_zeros(self) -> Self:
         kept = self.data != 0
         indptr = _pointers(kept)[self.indptr]

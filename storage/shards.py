@@ -37,7 +37,10 @@ class Shard:
         return kept
 
     def counts(self) -> Rows:
-        return self.reader.rows(self.entry.counts, self.entry.n_terms).select(self.kept())
+        return self.stored_counts().select(self.kept())
+
+    def stored_counts(self) -> Rows:
+        return self.reader.rows(self.entry.counts, self.entry.n_terms)
 
     def stored_lengths(self) -> Array:
         """The number of distinct terms in every stored row."""

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import xxhash
 
 from semspace.storage.rows import Array
 
@@ -29,6 +30,14 @@ def string_buffers(strings: pa.Array) -> tuple[Array, Array]:
     bounds = np.frombuffer(offsets or bytes(8), np.int64, len(strings) + 1, 8 * strings.offset)
     content.flags.writeable = bounds.flags.writeable = False  # one signature for the kernels
     return content, bounds
+
+
+def digests(texts: pa.Array, seed: int = 0) -> Array:
+    """XXH3-64 of each string of a large_string array."""
+    content, bounds = string_buffers(texts)
+    view, digest, edges = content.data, xxhash.xxh3_64_intdigest, bounds.tolist()
+    values = [digest(view[edges[row] : edges[row + 1]], seed) for row in range(len(texts))]
+    return np.array(values, np.uint64)
 
 
 def distinct(column: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Array]:

@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from semspace.pipeline import inspection
@@ -20,6 +21,7 @@ from semspace.storage.manifest import ColumnRoles
 from semspace.storage.shards import Where
 from semspace.storage.store import PathLike, Store, store_root
 from semspace.storage.tables import to_frame
+from semspace.workflows import searching
 from semspace.workflows.terminal import reporting
 
 if TYPE_CHECKING:
@@ -113,9 +115,10 @@ class Spaces(Mapping[str, Space]):
         return repr(self._spaces)
 
     def default(self, kind: str = "lsa") -> Space:
-        """The space that is called like the kind, or else the first of it, or else the first."""
+        """The space that is called like the kind, or else the first of it, or else another."""
         of_kind = (name for name, space in self.items() if space.kind == kind)
-        return self[kind if kind in self else next(of_kind, next(iter(self), kind))]
+        with_axes = (name for name, space in self.items() if space.entry.n_axes)
+        return self[kind if kind in self else next(chain(of_kind, with_axes, self), kind)]
 
 
 class Corpus:
@@ -185,6 +188,8 @@ class Corpus:
             options = _options_within(self.spaces[on], kind, options)
         options.setdefault("max_terms", kind.default_max_terms)
         matrix = MatrixOptions(options.pop("weighting", None) or kind.default_weighting, **options)
+        if kind.kind == "bm25" and matrix.weighting != "counts":
+            raise InputError("BM25 weighs raw counts itself. Leave out --weighting.")
         with _working():
             self._store = fit_space(self._store.root, model, name, matrix, self._analyser)
             self.spaces = Spaces(self._store, self._analyser)
@@ -194,9 +199,60 @@ class Corpus:
             )
         return space
 
-    def search(self, query: Text, n: int = 10) -> "pd.DataFrame":
-        """Search the default space."""
-        return self.spaces.default().search(query, n)
+    def search(
+        self,
+        query: Text,
+        n: int = 10,
+        where: Where | None = None,
+        space: str | Sequence[str] | None = None,
+        **options: Any,
+    ) -> "pd.DataFrame":
+        """Search the named spaces, or fuse the BM25, LSA and PLSA ones: id, score, preview, ...
+
+        Takes `relevant` and `irrelevant` ids, `feedback`, `expand` and `explain`.
+        The result's `attrs` have the `spaces` and `added_terms`. docs/search.md has the details.
+        """
+        return searching.searcher(self.spaces, space).search(query, n, where, **options)
+
+    def search_many(
+        self,
+        queries: Any,
+        n: int = 10,
+        where: Where | None = None,
+        space: str | Sequence[str] | None = None,
+        feedback: int = 0,
+        expand: int = 0,
+        **reading: Any,
+    ) -> "pd.DataFrame":
+        """For a list, dict, table or file of queries: query, rank, id and score."""
+        named, search = (
+            searching.named_queries(queries, reading),
+            searching.searcher(self.spaces, space),
+        )
+        return searching.run(search, named, n, where=where, feedback=feedback, expand=expand)
+
+    def evaluate_search(
+        self,
+        queries: Any,
+        judgements: PathLike,
+        where: Where | None = None,
+        space: str | Sequence[str] | None = None,
+        feedback: int = 0,
+        expand: int = 0,
+        **reading: Any,
+    ) -> "pd.DataFrame":
+        """MAP, nDCG@10, P@10 and interpolated precision, for each space and for their fusion."""
+        options = {"where": where, "feedback": feedback, "expand": expand}
+        with _working():
+            named = searching.named_queries(queries, reading)
+            return searching.evaluate(self.spaces, space, named, judgements, **options)
+
+    def near_duplicates(self, threshold: float = 0.8) -> "pd.DataFrame":
+        """The documents that share this much of their terms with an earlier one."""
+        from semspace.pipeline.search.duplicates import near_duplicates
+
+        with _working():
+            return to_frame(near_duplicates(self._store, threshold))
 
     def info(self) -> dict[str, Any]:
         """Sizes, settings and spaces, as plain data."""

@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from semspace.pipeline.bm25.model import BM25 as BM25
     from semspace.pipeline.ciss.model import CISS as CISS
     from semspace.pipeline.execution.resources import resources as resources
     from semspace.pipeline.lsa.model import LSA as LSA
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from semspace.workflows.corpus import open as open
 
 _MODULES = {
+    "BM25": "pipeline.bm25.model",
     "CISS": "pipeline.ciss.model",
     "LSA": "pipeline.lsa.model",
     "PLSA": "pipeline.plsa.model",

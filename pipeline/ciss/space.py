@@ -167,8 +167,8 @@ class CISSSpace(Space):
         The score is how far their best other class is ahead of their worst own one.
         """
         classes = pa.array(self.classes, pa.string())
-        (hits,) = self._documents.highest(partial(_doubt, classes), n)
-        documents, values = self._documents.frame(hits), self._documents.vectors(hits)
+        (hits,) = self.documents.highest(partial(_doubt, classes), n)
+        documents, values = self.documents.frame(hits), self.documents.stored_vectors(hits)
         own = indicator_rows(classes, pa.array(documents["labels"], pa.list_(pa.string())))
         others = np.where(own.to_scipy().toarray(), -np.inf, values).argmax(axis=1)
         documents.insert(2, "suggested", classes.take(others).to_pylist())
@@ -192,8 +192,8 @@ class CISSSpace(Space):
         return Rule(self._array("thresholds"), sigmoids, self.entry.facts["multilabel"])
 
     def _highest(self, *labels: str, n: int) -> "pd.DataFrame":
-        (hits,) = self._documents.highest(partial(_lowest_of, list(map(self._axis_of, labels))), n)
-        return self._documents.frame(hits)
+        (hits,) = self.documents.highest(partial(_lowest_of, list(map(self._axis_of, labels))), n)
+        return self.documents.frame(hits)
 
     def _probabilities(self, values: Array) -> Array:
         if not len(self._rule.sigmoids):

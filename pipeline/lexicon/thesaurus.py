@@ -8,8 +8,8 @@ import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
 from semspace.pipeline.execution import graphs
-from semspace.pipeline.execution.jit import kernel
 from semspace.pipeline.execution.resources import current
+from semspace.pipeline.neighbours import BestOfRows
 from semspace.storage.errors import check_count
 from semspace.storage.rows import Array
 
@@ -43,29 +43,9 @@ def thesaurus(scoring: Callable[[Array], Array], forms: pa.Array, n_axes: int, n
     )
 
 
-def _nearest(scoring: Callable[[Array], Array], n: int, columns: Array) -> tuple[Array, Array]:
+def _nearest(scoring: Callable[[Array], Array], n: int, columns: Array) -> BestOfRows:
     scores = scoring(columns)
     scores[np.arange(len(columns)), columns] = np.nan
-    neighbours, best = (
-        np.full((len(columns), n), -1),
-        np.full((len(columns), n), -np.inf, np.float32),
-    )
-    _keep_best(scores, neighbours, best)
-    return neighbours, best
-
-
-@kernel
-def _keep_best(scores: Array, neighbours: Array, best: Array) -> None:
-    """Insertion into a short sorted list, which few scores get into. NaN never does."""
-    last = best.shape[1] - 1
-    for row in range(len(scores)):
-        lowest = best[row, last]
-        for column, score in enumerate(scores[row]):
-            if score > lowest:
-                place = last
-                while place and best[row, place - 1] < score:
-                    best[row, place] = best[row, place - 1]
-                    neighbours[row, place] = neighbours[row, place - 1]
-                    place -= 1
-                best[row, place], neighbours[row, place] = score, column
-                lowest = best[row, last]
+    best = BestOfRows.empty(len(columns), n, -np.inf)
+    best.take_in(scores, 0)
+    return best

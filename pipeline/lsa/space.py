@@ -12,6 +12,7 @@ from semspace.pipeline.text.analyser import Text
 from semspace.pipeline.vocabulary import Vocabulary
 from semspace.storage.errors import check_range
 from semspace.storage.rows import Array, Rows
+from semspace.storage.shards import Where
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,8 +55,10 @@ class LSASpace(Space):
         vectors, scale = super().transform(texts), self._rescaling(exponent)
         return vectors if scale is None else vectors * scale
 
-    def search(self, query: Text, n: int = 10, exponent: float | None = None) -> "pd.DataFrame":
-        return self._search(query, n, self._rescaling(exponent))
+    def search(
+        self, query: Text, n: int = 10, where: Where | None = None, exponent: float | None = None
+    ) -> "pd.DataFrame":
+        return self._search(query, n, where, self._rescaling(exponent))
 
     def similar_documents(
         self, id: str, n: int = 10, exponent: float | None = None

@@ -72,7 +72,9 @@ class PLSASpace(Space):
         def best(scores: Array, n: int = n_terms) -> list[str]:
             return [self.terms[term] for term in top(scores, n)]
 
-        typical = self._documents.highest(partial(_typicality, slice(None)), _DOCUMENTS_PER_AXIS)
+        typical = self.documents.highest(
+            partial(_typicality, slice(None)), _DOCUMENTS_PER_AXIS, len(topics)
+        )
         table = {
             "axis": np.arange(len(topics)),
             "name": [" ".join(best(topic * discounts, 3)) for topic in topics],
@@ -80,7 +82,7 @@ class PLSASpace(Space):
             "coherence": self._array("coherence"),
             "terms": [best(topic) for topic in topics],
             "relevant_terms": [best(topic * discounts) for topic in topics],
-            "typical_documents": self._documents.ids(typical),
+            "typical_documents": self.documents.ids(typical),
         }
         return to_frame(pa.table(table))
 
@@ -91,8 +93,8 @@ class PLSASpace(Space):
                 f"Topics have numbers from 0 to {self.entry.n_axes - 1}, not {axis!r}."
             )
         axis = int(axis)
-        (hits,) = self._documents.highest(partial(_typicality, slice(axis, axis + 1)), n)
-        return self._documents.frame(hits)
+        (hits,) = self.documents.highest(partial(_typicality, slice(axis, axis + 1)), n)
+        return self.documents.frame(hits)
 
     def summary(self) -> str:
         facts = self.entry.facts

@@ -85,7 +85,7 @@ class RiegerSpace(Space):
             f"{self.entry.matrix['weighting']}; {facts['loss']:.1%} of the variance is lost"
         )
 
-    def _term_scoring(self) -> Callable[[Array], Array]:
+    def term_scoring(self) -> Callable[[Array], Array]:
         delta = self._tiles("delta")
         return partial(_closeness, partial(delta_rows, delta, self.entry.facts["band_size"]))
 

@@ -12,7 +12,7 @@ from semspace.pipeline.kinds import KINDS
 DOCUMENTS = themed(400, words_per_theme=30)
 
 
-@pytest.fixture(params=KINDS, scope="module")
+@pytest.fixture(params=[kind for kind in KINDS if kind != "bm25"], scope="module")
 def space(request, tmp_path_factory):
     blank = pd.DataFrame({"id": ["blank"], "text": ["!"]})
     corpus = ss.ingest(

@@ -12,7 +12,7 @@ from semspace.pipeline.kinds import KINDS
 DOCUMENTS = themed(words_per_theme=200)
 
 
-@pytest.fixture(params=KINDS)
+@pytest.fixture(params=[kind for kind in KINDS if kind != "bm25"])
 def model(request):
     model_class = KINDS[request.param].model_class()
     return model_class() if request.param == "ciss" else model_class(4)  # there are four labels

@@ -189,3 +189,22 @@ def test_an_exported_id_is_no_formula(run, store, tmp_path):
     ss.ingest(store, pd.DataFrame({"id": ["=1+1", "b"], "text": ["x", "y"]})).fit(ss.LSA(2))
     run("cluster", store, "-n", 2, "-o", tmp_path / "out.csv")
     assert pd.read_csv(tmp_path / "out.csv")["id"].tolist() == ["'=1+1", "b"]
+
+
+def test_the_default_build_searches_with_two_spaces(run, store, csv, tmp_path, caplog):
+    assert run("build", store, csv, "-k", 5, "--max-terms", 50).exit_code == 0
+    assert [len(space.terms) for space in ss.open(store).spaces.values()] == [300, 50]
+    options = ["--where", "split=test", "--feedback", 2, "--explain"]
+    with caplog.at_level("INFO", "semspace"):
+        assert " in bm25" in run("search", store, "sky59", *options).stdout
+    assert "Searched bm25, lsa" in caplog.text
+    assert "Added the terms" in caplog.text
+
+    (queries := tmp_path / "queries.txt").write_text("sky1\n\nlaw2 law3\n")
+    lines = run("search", store, "--queries", queries, "--trec", "-n", 2).stdout.splitlines()
+    assert [line.split()[::3] for line in lines] == [["1", "1"], ["1", "2"], ["3", "1"], ["3", "2"]]
+    (judged := tmp_path / "judged.csv").write_text(f"query_id,doc_id\n1,{lines[0].split()[2]}\n")
+    figures = run("evaluate", store, "--queries", queries, "--judgements", judged, "--json").stdout
+    assert json.loads(figures)[-1]["map"] == 1
+    assert json.loads(run("duplicates", store, "--json").stdout) == []
+    assert "has no vectors" in run("axes", store, "--space", "bm25").stderr

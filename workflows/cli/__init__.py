@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from semspace.storage.errors import SemspaceError, SemspaceWarning, StoreBusyError
-from semspace.workflows.cli import asking, building, classifying, evaluating, grouping
+from semspace.workflows.cli import asking, building, classifying, evaluating, grouping, searching
 from semspace.workflows.terminal import printable, reporting
 
 EXIT_MISTAKE = 2
@@ -43,6 +43,7 @@ def _tell(message: object) -> None:
     cls=_Commands,
     commands=[
         *building.COMMANDS,
+        *searching.COMMANDS,
         *asking.COMMANDS,
         *grouping.COMMANDS,
         *classifying.COMMANDS,

@@ -14,22 +14,6 @@ from semspace.workflows.cli.spaces import HIT_COLUMNS, ask, open_space
 
 @click.command()
 @options.store
-@click.argument("query", nargs=-1, required=True, metavar="QUERY")
-@options.count
-@options.space
-@options.exponent
-@options.as_json
-@options.computing
-def search(
-    store: Path, query: tuple[str, ...], n: int, space: str | None, as_json: bool, **scaling: Any
-) -> None:
-    """Find the documents nearest to a text."""
-    hits = ask(open_space(store, space), "search", " ".join(query), n, **scaling)
-    print_frame(hits, as_json, HIT_COLUMNS)
-
-
-@click.command()
-@options.store
 @click.option("--term", help="Find terms like this one.")
 @click.option("--document", "--id", "document", metavar="ID", help="Find documents like this one.")
 @click.option("--by", type=click.Choice(["delta", "alpha"]), help="Rieger: what ranks the terms.")
@@ -134,4 +118,4 @@ def verify(store: Path, as_json: bool) -> None:
         click.echo(f"All {n_files:,} files match their checksums.")
 
 
-COMMANDS = [search, similar, axes, typical, transform, info, verify]
+COMMANDS = [similar, axes, typical, transform, info, verify]

@@ -11,13 +11,20 @@ import semspace as ss
 from semspace.workflows.cli import options
 from semspace.workflows.cli.output import print_frame
 
-_KIND = click.Choice(["lsa", "plsa", "ciss", "rieger", "wordspace"], case_sensitive=False)
+_KIND = click.Choice(["lsa", "plsa", "ciss", "rieger", "wordspace", "bm25"], case_sensitive=False)
 _MATRIX_OPTIONS = ("min_df", "max_df", "max_terms", "where", "partitions")
 
 
 @click.command()
 @options.store
-@click.option("--space", "kinds", type=_KIND, multiple=True, default=["lsa"], help="[default: lsa]")
+@click.option(
+    "--space",
+    "kinds",
+    type=_KIND,
+    multiple=True,
+    default=["bm25", "lsa"],
+    help="[default: bm25 and lsa]",
+)
 @options.ingesting
 @options.fitting
 @options.computing
@@ -100,7 +107,7 @@ def _prepare_fits(kinds: Sequence[str], settings: dict[str, Any]) -> list[dict[s
     from semspace.pipeline.vocabulary import MatrixOptions
 
     name, weighting = settings.pop("name"), settings.pop("weighting")
-    if name and len(kinds) > 1:
+    if name and len(set(kinds) - {"bm25"}) > 1:
         raise click.UsageError("--name names one space. Fit the others with `semspace fit`.")
     matrix = options.given(**{option: settings.pop(option) for option in _MATRIX_OPTIONS})
     if settings.pop("no_normalise"):
@@ -125,11 +132,15 @@ def _prepare_fits(kinds: Sequence[str], settings: dict[str, Any]) -> list[dict[s
             "weighting": usual if keeps_counts else weighting or usual
         }
         MatrixOptions(**chosen)
+        if (
+            is_extra := kind == "bm25" and len(kinds) > 1
+        ):  # the limits on terms are meant for the others
+            chosen = {}
         if on and kind == "ciss":  # in a build, the options on terms are for the space named
             given = matrix | options.given(weighting=weighting)
             chosen = given if len(kinds) == 1 else options.given(where=matrix.get("where"))
             chosen["on"] = on
-        fits.append({"model": model, "name": name} | chosen)
+        fits.append({"model": model, "name": None if is_extra else name} | chosen)
     return fits
 
 

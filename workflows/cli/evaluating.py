@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+import semspace as ss
 from semspace.workflows.cli import options
 from semspace.workflows.cli.output import print_frame, print_json, print_table
 from semspace.workflows.cli.spaces import ask, open_space
@@ -15,6 +16,9 @@ from semspace.workflows.cli.spaces import ask, open_space
 @click.argument("inputs", nargs=-1, metavar="[INPUT]...")
 @click.option("--word-pairs", metavar="FILE", help="Lines of word, word and judgement.")
 @click.option("--document-pairs", metavar="FILE", help="Lines of id, id and judgement.")
+@click.option("--queries", metavar="FILE", help="Queries to score search on.")
+@click.option("--judgements", "--qrels", metavar="FILE", help="Lines of query id, id and grade.")
+@options.revising
 @options.where
 @options.space
 @options.reading
@@ -25,19 +29,31 @@ def evaluate(
     inputs: tuple[str, ...],
     word_pairs: str | None,
     document_pairs: str | None,
+    queries: str | None,
+    judgements: str | None,
     space: str | None,
     as_json: bool,
     **settings: Any,
 ) -> None:
-    """Score a classifier on labelled documents, or any space on judged pairs.
+    """Score a classifier on labelled documents, search on judged queries, or any space on pairs.
 
     The documents are those of the INPUT files, or else those in STORE.
     """
-    if (word_pairs and (document_pairs or inputs)) or (
-        settings["where"] and (word_pairs or document_pairs)
+    revising = {name: settings.pop(name) for name in ("feedback", "expand")}
+    if sum(map(bool, (word_pairs, document_pairs, queries))) > 1 or (
+        inputs and (word_pairs or queries)
     ):
-        raise click.UsageError("Pass one of --word-pairs, --document-pairs and --where.")
-    if word_pairs:
+        raise click.UsageError("Pass one of --word-pairs, --document-pairs, --queries and INPUT.")
+    if bool(queries) != bool(judgements) or (any(revising.values()) and not queries):
+        raise click.UsageError("--queries and --judgements go together, and --feedback with them.")
+    if settings["where"] and (word_pairs or document_pairs):
+        raise click.UsageError("--where does not apply to pairs. Leave it out.")
+    if queries and judgements:
+        figures = ss.open(store).evaluate_search(
+            queries, judgements, space=space, **revising, **settings
+        )
+        print_frame(figures, as_json)
+    elif word_pairs:
         asked = open_space(store, space, "wordspace")
         _print_figures(ask(asked, "evaluate_word_pairs", word_pairs, **settings), as_json)
     elif document_pairs:

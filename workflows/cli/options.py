@@ -57,6 +57,11 @@ where = click.option(
     help="These documents only.",
 )
 
+revising = _stacked(
+    click.option("--feedback", default=0, metavar="N", help="Take the top N hits as relevant."),
+    click.option("--expand", default=0, metavar="N", help="Add N near terms for each query term."),
+)
+
 _reading = _stacked(
     click.option("--text", metavar="COL", help="The column of text. [default: the obvious one]"),
     click.option("--id", metavar="COL", help="The column of ids. [default: id, if there is one]"),
@@ -114,6 +119,8 @@ OF_MODELS: dict[str, tuple[str, Any, str]] = {
     "loss": ("--loss", click.Choice(["squared_hinge", "hinge"]), "CISS. [default: squared_hinge]"),
     "class_weight": ("--class-weight", _class_weights, "CISS: balanced, or JSON by class."),
     "n_folds": ("--folds", int, "CISS: of cross-validation, or 0. [default: 3]"),
+    "k1": ("--k1", float, "BM25: how slowly counts saturate. [default: 1.5]"),
+    "b": ("--b", float, "BM25: how much length matters. [default: 0.75]"),
     "window": ("--window", int, "Word space: terms on each side. [default: 5]"),
     "max_contexts": ("--max-contexts", int, "Word space: how many terms are contexts."),
 }

@@ -1,0 +1,103 @@
+"""The index of a fitted BM25 model."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from semspace.pipeline.bm25.index import Index, Matches, idf, write_index
+from semspace.pipeline.execution import cache
+from semspace.pipeline.space import Space
+from semspace.pipeline.text.analyser import Text
+from semspace.storage.errors import InputError
+from semspace.storage.manifest import Stored
+from semspace.storage.objects import Writer
+from semspace.storage.rows import Array, Rows
+from semspace.storage.shards import Shard, Where
+from semspace.storage.tables import TEXT, digests
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from semspace.pipeline.estimator import Model
+
+
+class BM25Space(Space):
+    """It ranks documents by the terms that they share with a query, and has no vectors."""
+
+    kind = "bm25"
+    default_weighting = "counts"
+    default_max_terms = None
+
+    @staticmethod
+    def model_class() -> "type[Model]":
+        from semspace.pipeline.bm25.model import BM25
+
+        return BM25
+
+    def shard_writer(self, writer: Writer, folder: str, load: Any) -> Callable[[Shard], Stored]:
+        return partial(write_index, writer, folder)
+
+    def search(self, query: Text, n: int = 10, where: Where | None = None) -> "pd.DataFrame":
+        from semspace.pipeline.search.fusion import Search
+
+        return Search([self]).search(query, n, where)
+
+    def similar_documents(self, id: str, n: int = 10) -> "pd.DataFrame":
+        """Those that match its most telling terms."""
+        from semspace.pipeline.search.fusion import Search
+
+        return Search([self]).like(id, n)
+
+    def idf(self, terms: pa.Array) -> Array:
+        """0 for a term that no document holds, or that the fit's limits on terms left out."""
+        df = self._index.df(self._store.shards(), digests(terms), self.documents.resources)
+        if self._is_limited:
+            df *= np.asarray(pc.is_in(terms, self.vocabulary.table["term"]))
+        return np.where(df, idf(df, self._store.manifest.totals.documents), 0)
+
+    def scorer(self, queries: Sequence[Mapping[str, float]]) -> Matches:
+        """For queries that give each of their terms a weight."""
+        listed = pa.array([term for query in queries for term in query], TEXT).dictionary_encode()
+        columns = listed.indices.to_numpy()
+        weights = self.idf(listed.dictionary)[columns] * [w for q in queries for w in q.values()]
+        indptr = np.cumsum([0, *map(len, queries)], dtype=np.int32)
+        rows = Rows(indptr, columns, weights.astype(np.float32), len(listed.dictionary))
+        return Matches(self._index, digests(listed.dictionary), rows)
+
+    def summary(self) -> str:
+        parameters = self.entry.parameters
+        n_terms = (
+            self.entry.facts["n_features_in"]
+            if self._is_limited
+            else self._store.manifest.totals.terms
+        )
+        return f"BM25 over {n_terms:,} terms; k1 {parameters['k1']:g}, b {parameters['b']:g}"
+
+    @property
+    def _is_limited(self) -> bool:
+        options = self.entry.matrix
+        is_all = isinstance(options["max_df"], float) and options["max_df"] == 1
+        return bool(
+            options["where"] or options["max_terms"] or options["min_df"] != 1 or not is_all
+        )
+
+    @property
+    def _index(self) -> Index:
+        totals, parameters = self._store.manifest.totals, self.entry.parameters
+        settings = (parameters["k1"], parameters["b"], totals.tokens / totals.documents)
+        return Index(
+            self.entry.vectors, *settings, self._owner, self.documents.resources.cache_bytes
+        )
+
+    @cached_property
+    def _owner(self) -> str:
+        return cache.new_owner(self)
+
+    def _has_no_vectors(self, *_: Any, **__: Any) -> NoReturn:
+        raise InputError(f"The index {self.name!r} has no vectors. Ask another space, such as lsa.")
+
+    _fold_in = _term_points = _lazy = axes = comparing = _has_no_vectors

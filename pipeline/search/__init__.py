@@ -1,0 +1,1 @@
+"""Search across spaces: fusion, feedback, evaluation and near-duplicates."""

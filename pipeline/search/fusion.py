@@ -1,0 +1,239 @@
+"""Search by several spaces at once."""
+
+import itertools
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from semspace.pipeline.bm25.space import BM25Space
+from semspace.pipeline.latent import unit_rows
+from semspace.pipeline.ranking import Cosines, Hits, Scorer, joined
+from semspace.pipeline.search.feedback import Marks, Terms, neighbours
+from semspace.pipeline.space import Space
+from semspace.pipeline.text.analyser import Text
+from semspace.storage.errors import InputError, SemspaceWarning, check_count, listing
+from semspace.storage.rows import Array
+from semspace.storage.shards import Shard, Where
+from semspace.storage.tables import TEXT
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FUSED = ("bm25", "lsa", "plsa")
+"""The kinds that are fused by default. Each weighs the same, and its spaces share that."""
+
+ANCHORS = 3
+
+
+@dataclass
+class _Queries:
+    """As each space sees them."""
+
+    terms: list[Terms]
+    points: dict[str, Array]
+    forms: dict[str, str] = field(default_factory=dict)
+
+
+class _Part(NamedTuple):
+    space: Space
+    scorer: Scorer
+    weights: Array  # by query
+
+
+@dataclass(frozen=True)
+class _Sum:
+    """A scorer. A space that has no score for a document adds nothing."""
+
+    scorers: list[tuple[Scorer, Array]]
+
+    def __call__(self, shard: Shard, batches: Sequence[slice]) -> Iterator[Array]:
+        streams = [(scorer(shard, batches), weights) for scorer, weights in self.scorers]
+        for batch in batches:
+            total = np.zeros((batch.stop - batch.start, shard.entry.n_rows), np.float32)
+            for stream, weights in streams:
+                scores = next(stream)
+                scores *= weights[batch, None]
+                total += np.fmax(scores, 0, out=scores)
+            yield total
+
+
+class Search:
+    """BM25 as a share of the query's best, plus cosines. One space alone keeps its own scores."""
+
+    def __init__(self, spaces: Sequence[Space], thesaurus: Space | None = None) -> None:
+        self.spaces, self._thesaurus = list(spaces), thesaurus
+        self._indexes = [space for space in spaces if isinstance(space, BM25Space)]
+        self._latent = [space for space in spaces if not isinstance(space, BM25Space)]
+        self._documents = [*self._latent, *spaces][0].documents
+        self.can_expand = bool(thesaurus and self._indexes)
+
+    def search(
+        self,
+        query: Text,
+        n: int = 10,
+        where: Where | None = None,
+        *,
+        relevant: Iterable[str] = (),
+        irrelevant: Iterable[str] = (),
+        feedback: int = 0,
+        expand: int = 0,
+        explain: bool = False,
+    ) -> "pd.DataFrame":
+        queries = self._analyse([query])
+        asked = set(queries.terms[0])
+        marked = [self._locate(ids) for ids in (relevant, irrelevant)]
+        self._revise(queries, where, feedback, expand, *marked)
+        parts = self._parts(queries, where)
+        (hits,) = self._rank(parts, 1, n, where)
+        frame = self._documents.frame(hits)
+        added = [term for term in queries.terms[0] if term not in asked]
+        frame.attrs = {"spaces": [s.name for s in self.spaces], "added_terms": self._shown(added)}
+        if explain:
+            frame.insert(2, "explanation", self._explain(query, queries, parts, hits))
+        if frame.empty:
+            self._say_why(list(map(queries.forms.get, sorted(asked))), where)
+        return frame
+
+    def rankings(
+        self, texts: Sequence[Text], n: int, where: Where | None, feedback: int = 0, expand: int = 0
+    ) -> list[Hits]:
+        queries = self._analyse(texts)
+        self._revise(queries, where, feedback, expand, [], [])
+        return self._rank(self._parts(queries, where), len(texts), n, where)
+
+    def table(self, names: Sequence[str], rankings: list[Hits]) -> "pd.DataFrame":
+        """query, rank, id and score."""
+        sizes = [len(hits.rows) for hits in rankings]
+        if blank := [name for name, size in zip(names, sizes, strict=True) if not size]:
+            warnings.warn(
+                f"No hits for the queries {listing(blank)}.", SemspaceWarning, stacklevel=3
+            )
+        frame = self._documents.frame(joined(rankings), ["id"])
+        frame.insert(0, "query", np.repeat(np.array(names, object), sizes))
+        frame.insert(1, "rank", np.concatenate([np.arange(1, size + 1) for size in sizes]))
+        return frame
+
+    def like(self, id: str, n: int) -> "pd.DataFrame":
+        hits = self.search("", n + 1, relevant=[id])
+        return hits[hits["id"] != str(id)].head(n).reset_index(drop=True)
+
+    def _locate(self, ids: Iterable[str]) -> list[Hits]:
+        return [self._documents.locate(id_) for id_ in ([ids] if isinstance(ids, str) else ids)]
+
+    def _analyse(self, texts: Sequence[Text]) -> _Queries:
+        analyser = self.spaces[0].analyser
+        counts, terms, forms = analyser.count(analyser.column(texts))
+        names, bounds = terms.take(counts.indices).to_pylist(), counts.indptr.tolist()
+        weights = counts.data.tolist()
+        by_query = [
+            dict(zip(names[a:b], weights[a:b], strict=True)) for a, b in itertools.pairwise(bounds)
+        ]
+        points = {s.name: unit_rows(s.comparing()(s.transform(texts))) for s in self._latent}
+        spelt = (terms, terms) if forms is None else (forms["term"], forms["form"])
+        return _Queries(by_query, points, dict(zip(*(c.to_pylist() for c in spelt), strict=True)))
+
+    def _revise(
+        self,
+        queries: _Queries,
+        where: Where | None,
+        feedback: int,
+        expand: int,
+        relevant: list[Hits],
+        irrelevant: list[Hits],
+    ) -> None:
+        check_count("feedback", feedback, least=0)
+        check_count("expand", expand, least=0)
+        if expand:
+            if not (self._thesaurus and self._indexes):
+                raise InputError(
+                    "Expanding takes a BM25 index, and an LSA or word space. Fit them."
+                )
+            queries.terms = [q | neighbours(self._thesaurus, q, expand) for q in queries.terms]
+        if not (feedback or relevant or irrelevant):
+            return
+        tops: list[list[Hits]] = [[] for _ in queries.terms]
+        if feedback:
+            parts = self._parts(queries, where)
+            tops = [[hits] for hits in self._rank(parts, len(tops), feedback, where)]
+        for number, best in enumerate(tops):
+            marks = Marks.of([*relevant, *best], irrelevant)
+            for space in self._latent:
+                points = queries.points[space.name]
+                points[number] = marks.move_point(space, points[number])
+            if self._indexes:
+                shards, idf = self._documents.shards, self._indexes[0].idf
+                queries.terms[number] = marks.move_terms(shards, idf, queries.terms[number])
+
+    def _parts(self, queries: _Queries, where: Where | None) -> list[_Part]:
+        """In a fusion the best lexical hits also draw the query towards them in the latent spaces.
+
+        A short query says little about its topic, and the documents that match it say more.
+        """
+        n_queries, sizes = len(queries.terms), Counter(space.kind for space in self.spaces)
+        parts, anchors = [], None
+        for space in [*self._indexes, *self._latent]:
+            weights = np.full(n_queries, 1 / (len(sizes) * sizes[space.kind]), np.float32)
+            scorer: Scorer
+            if isinstance(space, BM25Space):
+                scorer = space.scorer(queries.terms)
+                if len(self.spaces) > 1:
+                    anchors = self._documents.rank(scorer, n_queries, ANCHORS, where, floor=0)
+                    weights /= [hits.scores[0] if len(hits.rows) else 1 for hits in anchors]
+            else:
+                points = unit_rows(queries.points[space.name])
+                if anchors:
+                    points += space.documents.centres(anchors)
+                scorer = Cosines(space.documents.vectors, points)
+            parts.append(_Part(space, scorer, weights))
+        return parts
+
+    def _rank(self, parts: list[_Part], n_queries: int, n: int, where: Where | None) -> list[Hits]:
+        is_fused = len(parts) > 1
+        scorer = _Sum([part[1:] for part in parts]) if is_fused else parts[0].scorer
+        floor = 0 if is_fused or self._indexes else -np.inf
+        return self._documents.rank(scorer, n_queries, n, where, floor)
+
+    def _explain(
+        self, query: Text, queries: _Queries, parts: list[_Part], hits: Hits
+    ) -> list[list[dict[str, Any]]]:
+        """For each hit, the parts of its score: space, term and contribution."""
+        terms = queries.terms[0]
+        rows: list[list[dict[str, Any]]] = [[] for _ in hits.rows]
+        for space, scorer, (weight,) in parts:
+            names: list[str | None]
+            if isinstance(space, BM25Space):
+                names = [queries.forms.get(t) or self._shown([t])[0] for t in terms]
+                alone = space.scorer([{term: terms[term]} for term in terms])
+                shares = self._documents.scores(alone, len(terms), hits)
+            else:
+                assert isinstance(scorer, Cosines)
+                names, shares = space.cosine_by_term(query, scorer.queries[0], hits)
+                shares *= len(parts) == 1 or shares.sum(axis=0) > 0
+            for place, hit in zip(*np.nonzero(np.abs(shares) > 1e-6), strict=True):
+                share = float(weight * shares[place, hit])
+                rows[hit].append({"space": space.name, "term": names[place], "contribution": share})
+        return [sorted(row, key=lambda part: -part["contribution"]) for row in rows]
+
+    def _shown(self, terms: list[str]) -> list[str]:
+        """Stems as their commonest forms."""
+        if not (terms and self.spaces[0].analyser.settings.stemmer):
+            return terms
+        vocabulary = [*self._indexes, *self._latent][0].vocabulary
+        columns = vocabulary.columns_of(pa.array(terms, TEXT))
+        return [
+            vocabulary.forms[c].as_py() if c >= 0 else t
+            for t, c in zip(terms, columns, strict=True)
+        ]
+
+    def _say_why(self, words: list[str | None], where: Where | None) -> None:
+        cause = "the query is empty, or holds only stop words"
+        if words:
+            cause = (
+                f"nothing {'that the filter lets through ' * bool(where)}matches {listing(words)}"
+            )
+        warnings.warn(f"No hits: {cause}.", SemspaceWarning, stacklevel=4)
