@@ -271,6 +271,9 @@ class BaseSpace(ABC):
     def _similar_terms(self, term: str, n: int, points: Array) -> "pd.DataFrame":
         check_count("n", n)
         column = self._column_of(str(term))
+        if not points[column].any():
+            notice = f"No hits: the term {term!r} has no place in this space."
+            warnings.warn(notice, SemspaceWarning, stacklevel=3)
         others = Points.of(points, np.arange(len(points)) != column)
         columns, scores = others.nearest(points[column], n)
         return to_frame(pa.table({"term": self.vocabulary.forms.take(columns), "score": scores}))
@@ -294,13 +297,8 @@ class BaseSpace(ABC):
     def _find_column(self, term: str) -> int:
         if term in self._columns:
             return self._columns[term]
-        column = -1
-        terms = self.analyser.count(self.analyser.column([term])).terms
-        # A phrase yields its words too. The term that was meant is the one that spans them all.
-        *parts, whole = sorted(terms.to_pylist(), key=len) or [""]
-        if all(part in whole for part in parts):
-            column = pc.index(self.vocabulary.table["term"], whole).as_py()
-        return column
+        whole = self.analyser.whole_term(term)
+        return -1 if whole is None else int(pc.index(self.vocabulary.table["term"], whole).as_py())
 
     def _named(self, terms: Iterable[str]) -> tuple[list[str], Array]:
         """Some terms from a caller, and their columns."""

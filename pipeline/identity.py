@@ -156,7 +156,11 @@ def _decide(
     new = n_old + np.flatnonzero(groups[n_old:] < n_old)
     old = groups[new]  # old ids are distinct, so each is numbered by its position
     is_same = (digest[new] == digest[old]) & (has_text[shard[new]] <= has_text[shard[old]])
-    masked = np.concatenate([new[is_same], old[~is_same], _left_over(rows, n_old, old)])
+    # Without its text, a document needs the file that holds it now.
+    source = rows["source"].to_numpy()
+    has_moved = (source[new] != source[old]) & (source[new] != 0) & ~has_text[shard[old]]
+    stays = is_same & ~has_moved
+    masked = np.concatenate([new[stays], old[~stays], _left_over(rows, n_old, old)])
 
     edits = {}
     for number in np.union1d(shard[masked], shard[renamed]).tolist():

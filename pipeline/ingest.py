@@ -170,8 +170,7 @@ def ingest(
             sources=writer.write_table("sources", sources.table(read, roles)),
             shards=shards,
         )
-        n_documents = sum(shard.n_live for shard in shards)
-        if changes.updated or changes.added or n_documents != base.totals.documents:
+        if shards != base.shards:
             manifest = _with_terms(manifest, writer, resources)
             draft = Store(root, manifest)
             spaces = {name: place_documents(draft, name, writer) for name in manifest.spaces}

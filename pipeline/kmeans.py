@@ -12,7 +12,7 @@ from semspace.pipeline.execution import graphs
 from semspace.pipeline.execution.resources import Resources
 from semspace.pipeline.latent import unit_rows
 from semspace.pipeline.matrix import add_arrays
-from semspace.storage.errors import InputError
+from semspace.storage.errors import InputError, check_count
 from semspace.storage.rows import Array
 
 _ROUNDS = 10
@@ -46,6 +46,7 @@ def centres(
     resources: Resources,
 ) -> Array:
     """Unit centres, largest cluster first. `load` gives a block's points: unit rows, or zeros."""
+    check_count("seed", seed, least=0)
     share = max(_SAMPLE, _SAMPLE_PER_CLUSTER * n) / n_points
     take = partial(_sample, load, share, seed)
     sample = np.concatenate(graphs.map_items(take, list(enumerate(blocks)), resources))

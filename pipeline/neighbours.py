@@ -8,7 +8,7 @@ import numpy as np
 from semspace.pipeline.execution.jit import kernel
 from semspace.storage.rows import Array
 
-_ROWS_WORTH_COMPILING, _LONGEST_INSERTION, _STRETCH = 16, 100, 256
+_LONGEST_INSERTION, _STRETCH = 100, 256
 
 
 @dataclass(frozen=True)
@@ -64,16 +64,19 @@ class BestOfRows(NamedTuple):
 
     def take_in(self, scores: Array, first: int) -> None:
         """The scores of the places from `first` on, which follow all earlier ones. NaN is none."""
-        if len(scores) >= _ROWS_WORTH_COMPILING and self.scores.shape[1] <= _LONGEST_INSERTION:
-            _insert(np.ascontiguousarray(scores, np.float32), first, self.places, self.scores)
+        if len(scores) > 1 and self.scores.shape[1] <= _LONGEST_INSERTION:
+            _insert.sized(scores.size)(
+                np.ascontiguousarray(scores, np.float32), first, self.places, self.scores
+            )
             return
         for row, own in enumerate(scores):
             if len(columns := np.flatnonzero(own > self.scores[row, -1])):
                 self._join(row, first + columns, own[columns])
 
     def merge(self, later: "BestOfRows") -> None:
-        for row, (places, scores) in enumerate(zip(*later, strict=True)):
-            self._join(row, places, scores)
+        places, scores = map(np.hstack, zip(self, later, strict=True))
+        best = np.argsort(-scores, axis=1, kind="stable")[:, : self.scores.shape[1]]
+        self.places[:], self.scores[:] = (np.take_along_axis(a, best, 1) for a in (places, scores))
 
     def _join(self, row: int, places: Array, scores: Array) -> None:
         scores = np.concatenate([self.scores[row], scores])

@@ -22,7 +22,7 @@ from semspace.storage.shards import Shard
 Scorer = Callable[[Shard, Sequence[slice]], Iterator[Array]]
 """For each slice of its queries: their scores × a shard's stored rows. NaN is no score."""
 
-CELLS_AT_ONCE = 4_000_000
+CELLS_AT_ONCE = 1_000_000  # of scores; they should stay in the CPU's cache
 
 
 class Hits(NamedTuple):

@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from semspace.pipeline.base_space import BaseSpace
 from semspace.pipeline.latent import unit_rows
-from semspace.pipeline.neighbours import Points
+from semspace.pipeline.neighbours import top
 from semspace.pipeline.ranking import Hits
 from semspace.pipeline.text.analyser import Text
-from semspace.storage.errors import check_choice, check_count
+from semspace.storage.errors import InputError, check_choice, check_count, listing
 from semspace.storage.inputs.pieces import ReadOptions
 from semspace.storage.rows import Array
 from semspace.storage.store import PathLike
@@ -79,12 +79,16 @@ class Space(BaseSpace):
         return to_frame(thesaurus(self.term_scoring(), self.vocabulary.forms, self.entry.n_axes, n))
 
     def extend_class(self, seeds: Iterable[str], n: int = 10) -> "pd.DataFrame":
-        """The n other terms nearest to the centre of some words of a class: term and score."""
+        """The n other terms with the best mean score with some words of a class: term and score."""
         check_count("n", n)
-        (_, columns), points = self._named(seeds), self._compared_terms()
-        others = Points.of(points, ~np.isin(np.arange(len(points)), columns))
-        nearest, scores = others.nearest(unit_rows(points[columns]).mean(axis=0), n)
-        return to_frame(pa.table({"term": self.vocabulary.forms.take(nearest), "score": scores}))
+        names, columns = self._named(seeds)
+        by_seed = self.term_scoring()(columns)
+        if unplaced := [names[seed] for seed in np.flatnonzero(np.isnan(by_seed).all(axis=1))]:
+            raise InputError(f"The space has no place for {listing(unplaced)}. Name other seeds.")
+        scores = by_seed.mean(axis=0)
+        others = np.setdiff1d(np.flatnonzero(~np.isnan(scores)), columns)
+        best = others[top(scores[others], n)]
+        return to_frame(pa.table({"term": self.vocabulary.forms.take(best), "score": scores[best]}))
 
     def senses(
         self,
@@ -96,7 +100,11 @@ class Space(BaseSpace):
         """Group the documents that hold a word into n senses, or into those of `examples`."""
         from semspace.pipeline.lexicon.senses import Contexts, find_senses
 
-        contexts = Contexts(self._column_of(str(word)), self.latent(), self._rows_of)
+        column, terms = self._column_of(str(word)), self.vocabulary.table["term"]
+        held = f" {terms[column].as_py()} "
+        holders = [place for place, term in enumerate(terms.to_pylist()) if held in f" {term} "]
+        own = np.r_[holders, self._rows_of([word]).indices]
+        contexts = Contexts(column, own, self.latent(), self._rows_of)
         return find_senses(contexts, self._store.shards(), self.vocabulary, n, examples, seed)
 
     def evaluate_word_pairs(self, path: PathLike, **reading: Any) -> dict[str, Any]:

@@ -22,7 +22,10 @@ from semspace.storage.store import Store
 from semspace.storage.tables import contiguous
 
 _BATCHES_AT_ONCE = 4
-_REMEDY = "Put the file back, or ingest the documents again with --keep-text."
+_REMEDY = (
+    "Ingest the documents again, from where they are now. If they are gone, leave them out with "
+    "--where, or build a new store."
+)
 
 
 class _Run(NamedTuple):
@@ -53,7 +56,11 @@ class Texts:
             ]
             for origin in sources:
                 if not (origin and origin.file.path.is_file()):
-                    where = f"{origin.file.path} is gone" if origin else "they came from a table"
+                    where = (
+                        f"{origin.file.path} is gone"
+                        if origin
+                        else "they came from a table or a file that is gone"
+                    )
                     raise InputError(
                         f"This needs the order of words. The store has not kept the text of some "
                         f"documents, and {where}. {_REMEDY}"
@@ -68,7 +75,7 @@ class Texts:
             yield token_lists(texts) if self.analyser.settings.kind == "tokens" else texts
             return
         wanted, missing = np.unique(_live(run.shards, "text_digest"), return_counts=True)
-        for documents in self._read_again(run.origins, run.shards[0].entry.first_rows):
+        for documents in self._read_again(run.origins, run.shards[0].entry.first_rows, missing):
             digests, rows = np.unique(text_digests(documents), return_index=True)
             places = np.minimum(np.searchsorted(wanted, digests), len(wanted) - 1)
             is_wanted = wanted[places] == digests
@@ -82,13 +89,19 @@ class Texts:
                 f"{missing.sum():,} of its documents. {_REMEDY}"
             )
 
-    def _read_again(self, origins: list[Origin], first_rows: list[int]) -> Iterator[pa.Table]:
+    def _read_again(
+        self, origins: list[Origin], first_rows: list[int], missing: Array
+    ) -> Iterator[pa.Table]:
         pieces = reading.plan_pieces([o.file for o in origins], origins[0].options, is_quiet=True)
-        pieces = [piece for piece in pieces if piece.first_row in first_rows]
         limits = (_BATCHES_AT_ONCE * BATCH_BYTES, _BATCHES_AT_ONCE * BATCH_ROWS)
         split = self.analyser.settings.split
-        for documents in reading.read_shards(pieces, origins[0].roles, *limits):
-            yield passages(with_made_ids(documents), split) if split else documents
+        # The other pieces matter only if a file was saved again with other row groups.
+        for is_likely in (True, False):
+            chosen = [piece for piece in pieces if (piece.first_row in first_rows) == is_likely]
+            for documents in reading.read_shards(chosen, origins[0].roles, *limits):
+                yield passages(with_made_ids(documents), split) if split else documents
+                if not missing.any():
+                    return
 
 
 def _live(shards: Sequence[Shard], column: str) -> Array:

@@ -20,8 +20,6 @@ from semspace.storage.rows import Array, Rows
 from semspace.storage.shards import Shard
 from semspace.storage.tables import digests
 
-_STEPS_PER_TERM = 50  # what a few NumPy calls cost, for choosing whether to compile
-
 
 def idf(df: Array, n_documents: int) -> Array:
     """Lucene's, which is never negative."""
@@ -119,7 +117,7 @@ class Matches:
     def __call__(self, shard: Shard, batches: Sequence[slice]) -> Iterator[Array]:
         postings = self.index.postings(shard)
         places = postings.find(self.hashes)[self.queries.indices]
-        add = _add_matches.sized(_STEPS_PER_TERM * len(places))
+        add = _add_matches.sized(int(postings.df[places].sum()))
         for batch in batches:
             scores = np.zeros((batch.stop - batch.start, shard.entry.n_rows), np.float32)
             add(self.queries.indptr[batch.start :], places, self.queries.data, postings, scores)
@@ -130,14 +128,12 @@ class Matches:
 def _add_matches(
     indptr: Array, places: Array, weights: Array, postings: _Postings, scores: Array
 ) -> None:
-    """Written on whole slices, so that a lone query is quick without compiling."""
+    rows, counts, damping = postings.rows, postings.counts, postings.damping
     for query in range(len(scores)):
         out = scores[query]
         for p in range(indptr[query], indptr[query + 1]):
             if places[p] >= 0:
                 start, end = postings.indptr[places[p]], postings.indptr[places[p] + 1]
-                rows, counts = (
-                    postings.rows[start:end],
-                    postings.counts[start:end].astype(np.float32),
-                )
-                out[rows] += weights[p] * counts / (counts + postings.damping[rows])
+                for q in range(np.uint64(start), np.uint64(end)):
+                    count = np.float32(counts[q])
+                    out[rows[q]] += weights[p] * count / (count + damping[rows[q]])

@@ -4,7 +4,6 @@ import functools
 import logging
 import threading
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, Generic, ParamSpec, TypeVar
 
@@ -25,12 +24,11 @@ class Kernel(Generic[P, R]):
     def __init__(self, function: Callable[P, R]) -> None:
         self._function = function
         self._dispatcher: Any = None
-        self._cache_lock: AbstractContextManager[Any] = nullcontext()
         self._steps = 0
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         with _loading:
-            self._load(args)
+            self._dispatcher = self._dispatcher or _dispatcher_of(self._function)
         result: R = self._dispatcher(*args, **kwargs)
         return result
 
@@ -44,28 +42,28 @@ class Kernel(Generic[P, R]):
             self._function if self._steps <= _INTERPRETED_STEPS and not self._dispatcher else self
         )
 
-    def _load(self, args: tuple[Any, ...]) -> None:
-        import filelock
-        import numba
 
-        if self._dispatcher is None:
-            # Contraction fuses multiply and add, and unlike full fastmath keeps the order of sums.
-            # NumPy's error model divides without a branch, so that loops can use SIMD.
-            jit = functools.partial(
-                numba.njit, nogil=True, fastmath={"contract"}, error_model="numpy"
-            )
-            try:
-                self._dispatcher = jit(cache=True)(self._function)
-            except RuntimeError:  # there is no writable folder for the cache
-                self._dispatcher = jit()(self._function)
-            else:  # numba's cache has no lock, and worker processes start together
-                folder = Path(self._dispatcher.stats.cache_path)
-                self._cache_lock = filelock.FileLock(folder / "semspace-kernels.lock")
-        signature = tuple(map(numba.typeof, args))
-        if signature not in self._dispatcher.overloads:
-            _announce_compiling()
-            with self._cache_lock:
-                self._dispatcher.compile(signature)
+def _dispatcher_of(function: Callable[..., Any]) -> Any:
+    import filelock
+    import numba
+
+    _announce_compiling()
+    # Contraction fuses multiply and add, and unlike full fastmath keeps the order of sums.
+    # NumPy's error model divides without a branch, so that loops can use SIMD.
+    jit = functools.partial(numba.njit, nogil=True, fastmath={"contract"}, error_model="numpy")
+    try:
+        dispatcher = jit(cache=True)(function)
+    except RuntimeError:  # there is no writable folder for the cache
+        return jit()(function)
+    lock = filelock.FileLock(Path(dispatcher.stats.cache_path) / "semspace-kernels.lock")
+    unlocked = dispatcher.compile
+
+    def compile_alone(signature: Any) -> Any:
+        with _loading, lock:  # numba's cache has no lock, and worker processes start together
+            return unlocked(signature)
+
+    dispatcher.compile = compile_alone
+    return dispatcher
 
 
 @functools.cache

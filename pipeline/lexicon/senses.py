@@ -35,11 +35,14 @@ class Contexts:
     """Where a word's contexts lie in a space: each is a text without the word."""
 
     column: int
+    own_columns: Array  # the word, its parts, and the n-grams that hold it
     latent: Latent
     weigh: Callable[[Iterable[Text]], Rows]
 
     def without_word(self, rows: Rows) -> Rows:
-        return rows._replace(data=rows.data * (rows.indices != self.column)).without_zeros()
+        return rows._replace(
+            data=rows.data * ~np.isin(rows.indices, self.own_columns)
+        ).without_zeros()
 
     def points(self, texts: Iterable[Text]) -> Array:
         return self.latent.points(self.without_word(self.weigh(texts)))
@@ -106,6 +109,8 @@ def _learn(
     """SVMs with the latent kernel."""
     from semspace.pipeline.ciss.model import CISS
 
+    if not isinstance(examples, Mapping) or len(examples) < 2:
+        raise InputError("Give examples of at least two senses, each under the name of its sense.")
     points = [contexts.points(texts) for texts in examples.values()]
     for name, own in zip(examples, points, strict=True):
         if not own.any():

@@ -89,6 +89,18 @@ class Analyser:
             columns = np.append(term_of, np.int32(-1))[form_of]
         return Counted(counting.count(ids, indptr, columns, len(terms)), terms, spellings)
 
+    def whole_term(self, name: str) -> str | None:
+        """The one term that stands for all of a word or phrase, if there is one."""
+        counts, terms, _ = self.count(self.column([name]))
+        whole = max(terms.take(counts.indices).to_pylist(), key=len, default=None)
+        if whole is None or is_unspaced(pa.array([whole]))[0]:
+            return whole if whole and len(whole) >= len(name.strip()) else None
+        # Only n-grams pass over stop words.
+        forms, ids, _ = self._tokens(self.column([name]))
+        words = forms.take(ids).to_pylist()
+        n_words = sum(" " not in whole or word not in self.settings.stop_words for word in words)
+        return whole if len(whole.split()) >= n_words else None
+
     def sequence(self, documents: pa.Array) -> Sequences:
         """The terms in their order, without n-grams."""
         found = self._forms(documents)

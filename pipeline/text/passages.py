@@ -8,19 +8,22 @@ import pyarrow as pa
 import regex
 
 from semspace.pipeline.text.characters import UNSPACED_PATTERN
-from semspace.storage.errors import InputError, check_count
+from semspace.storage.errors import InputError
 from semspace.storage.inputs.columns import PARENT, TOKENS
 from semspace.storage.tables import TEXT, as_text, contiguous, join
 
 Split = str | int
 """Where to split: at each "paragraph", at each "line", or after so many words."""
 
+_MOST_WORDS = 1_000_000
 _BREAKS = {"paragraph": r"(?:\r\n|\r(?!\n)|\n)\s*[\r\n]|\u2029", "line": r"[\r\n\u2028\u2029]"}
 
 
 def check_split(split: object) -> None:
-    if split not in _BREAKS:
-        check_count('split, unless it is "paragraph" or "line",', split)
+    if split not in _BREAKS and not (type(split) is int and 0 < split <= _MOST_WORDS):
+        raise InputError(
+            f'split must be "paragraph", "line" or up to {_MOST_WORDS:,} words, not {split!r}.'
+        )
 
 
 def passages(documents: pa.Table, split: Split | None) -> pa.Table:

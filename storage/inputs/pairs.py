@@ -1,5 +1,6 @@
 """Files for evaluation: judged pairs, judgements of relevance, and queries."""
 
+import logging
 import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -18,6 +19,10 @@ from semspace.storage.manifest import ColumnRoles
 from semspace.storage.store import PathLike
 from semspace.storage.tables import as_text
 
+log = logging.getLogger(__name__)
+
+_MOST_TITLES = 3
+
 
 class Pair(NamedTuple):
     first: str
@@ -26,7 +31,7 @@ class Pair(NamedTuple):
 
 
 def read_pairs(path: PathLike, options: ReadOptions) -> list[Pair]:
-    return _read(path, options, lambda cells: cells[:3], "two names and a number")
+    return _read(path, options, list, "just two names and a number")
 
 
 def read_judgements(path: PathLike) -> dict[str, dict[str, float]]:
@@ -61,8 +66,9 @@ def read_queries(source: Any, options: ReadOptions) -> Iterator[tuple[object, st
 def _read(
     path: PathLike, options: ReadOptions, fields: Callable[[list[str]], list[str]], what: str
 ) -> list[Pair]:
-    """Lines that start with # are comments, and the first of the others may be a header."""
-    file, has_header = Path(path).expanduser(), False
+    """Lines that start with # are comments. Titles and a header may come before the first pair."""
+    file, n_index = Path(path).expanduser(), 0
+    skipped: list[int] = []
     pairs: list[Pair] = []
     with reading(file):
         (piece,) = delimited.plan(InputFile(file, file.name, file.stat().st_size, 0), options)
@@ -70,12 +76,17 @@ def _read(
             if cells[0].startswith("#"):
                 continue
             cells = cells[0].split() if len(cells) == 1 else [cell.strip() for cell in cells]
-            if pair := _pair(fields(cells)):
+            if not pairs and not cells[0]:  # the header of a file that has pandas' index
+                n_index = 1
+            elif pair := _pair(fields([cell for cell in cells[n_index:] if cell])):
                 pairs.append(pair)
-            elif pairs or has_header:
-                raise InputError(f"Line {line:,} of {file} is not {what}. Put it right.")
+            elif pairs or len(skipped) == _MOST_TITLES:
+                wrong = line if pairs else skipped[1]
+                raise InputError(f"Line {wrong:,} of {file} is not {what}. Put it right.")
             else:
-                has_header = True
+                skipped.append(line)
+    if skipped:
+        log.info("Taking %s up to line %d as its header", file, skipped[-1])
     return pairs
 
 

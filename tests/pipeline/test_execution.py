@@ -2,11 +2,13 @@ import os
 import socket
 import time
 
+import filelock
 import numpy as np
 import pytest
 
 import semspace as ss
 from semspace.pipeline.execution import cache, graphs
+from semspace.pipeline.execution.jit import kernel
 from semspace.pipeline.execution.resources import Resources, current
 
 
@@ -63,3 +65,15 @@ def test_the_cache_keeps_what_fits_and_loads_the_rest_again():
 def test_wrong_resources_are_refused(wrong):
     with pytest.raises(ss.SemspaceError), ss.resources(**wrong):
         pass
+
+
+def test_a_kernel_is_compiled_under_the_lock_of_its_cache(monkeypatch):
+    held = []
+    monkeypatch.setattr(filelock.FileLock, "__enter__", lambda lock: held.append(lock.lock_file))
+    doubled = kernel(double)
+    assert [doubled(1), doubled(2), doubled(0.5)] == [2, 4, 1]
+    assert len(held) == 2
+
+
+def double(number):
+    return 2 * number

@@ -8,6 +8,8 @@ from scipy.stats import pearsonr, spearmanr
 
 import semspace as ss
 from semspace.pipeline.kinds import KINDS
+from semspace.storage.inputs.pairs import read_pairs
+from semspace.storage.inputs.pieces import ReadOptions
 
 DOCUMENTS = themed(400, words_per_theme=30)
 
@@ -108,3 +110,25 @@ def test_the_senses_of_a_merged_word_are_told_apart(store):
     taught = space.senses("bank", examples={"court": ["bank law0"], "cloud": ["sky0 bank"]})
     assert taught.disambiguate(["bank sky7", "law2 bank"]) == ["cloud", "court"]
     assert set(THEMES) > {terms[0][:3] for terms in taught.table["terms"]} == {"law", "sky"}
+
+
+def test_an_index_column_is_not_taken_for_an_id(tmp_path):
+    pairs, options = pd.DataFrame({"a": [7, 8], "b": [9, 7], "score": [0.5, 2]}), ReadOptions.of()
+    pairs.to_csv(path := tmp_path / "pairs.csv")
+    assert read_pairs(path, options) == [("7", "9", 0.5), ("8", "7", 2)]
+    path.write_text("x,y,1\na,b,1,5\n")
+    with pytest.raises(ss.SemspaceError, match="Line 2"):
+        read_pairs(path, options)
+
+
+def test_a_name_stands_for_one_whole_term(corpus_of):
+    texts = ["prime minister on fire", "firefighters state of mind", "prime minister 中国 state"]
+    space = corpus_of([*texts * 2, "prime minister mind"], language="english", ngrams=2).fit(
+        ss.LSA(3)
+    )
+    for name in ("Prime  Minister", "FIRE", "state of mind", "中国"):
+        assert len(space.similar_terms(name))
+    for name in ("no fire", "fire firefighters", "prime minister fire", "中国人"):
+        with pytest.raises(ss.SemspaceError, match="no term"):
+            space.similar_terms(name)
+    assert space.senses("prime minister").disambiguate(["prime minister"]) == [None]

@@ -75,7 +75,7 @@ def test_it_says_so_when_the_text_is_nowhere(corpus_of, tmp_path):
     with pytest.raises(ss.SemspaceError, match=r"a\.csv.* no longer holds 5 "):
         corpus.fit(ss.WordSpace(3))
     path.unlink()
-    with pytest.raises(ss.SemspaceError, match=r"a\.csv is gone.*--keep-text"):
+    with pytest.raises(ss.SemspaceError, match=r"a\.csv is gone.*again"):
         corpus.fit(ss.WordSpace(3))
     with pytest.raises(ss.SemspaceError, match="came from a table"):
         corpus_of(DOCUMENTS, keep_text=False).fit(ss.WordSpace(3))
@@ -91,3 +91,13 @@ def test_ready_tokens_and_own_analysers_have_an_order_too(corpus_of):
 def test_documents_of_one_word_get_a_message(corpus_of):
     with pytest.raises(ss.SemspaceError, match="No two terms"):
         corpus_of(["a", "b"]).fit(ss.WordSpace(2))
+
+
+def test_sources_may_move_and_be_saved_again(store, tmp_path):
+    (tmp_path / "old").mkdir()
+    DOCUMENTS.to_parquet(tmp_path / "old" / "a.parquet", row_group_size=20)
+    (tmp_path / "old" / "note.txt").write_text("sky1 sea1 sky2")
+    expected = fitted(ss.ingest(store, tmp_path / "old"))
+    corpus = ss.ingest(store, (tmp_path / "old").rename(tmp_path / "new"))
+    DOCUMENTS.to_parquet(tmp_path / "new" / "a.parquet", row_group_size=7)
+    np.testing.assert_allclose(fitted(corpus), expected, atol=1e-3)
