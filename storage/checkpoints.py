@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from semspace.storage.errors import StoreError
+from semspace.storage.errors import StoreError, is_disk_full
 from semspace.storage.objects import checksum
 from semspace.storage.rows import Array
 
@@ -73,7 +73,12 @@ def checkpoints_of(root: Path, name: str, plan: bytes) -> Iterator[Checkpoints]:
     for outdated in set(folder.parent.glob(f"{prefix}-*")) - {folder}:
         shutil.rmtree(outdated, ignore_errors=True)
     folder.mkdir(parents=True, exist_ok=True)
-    yield Checkpoints(folder)
+    try:
+        yield Checkpoints(folder)
+    except OSError as error:
+        if is_disk_full(error):  # they would keep it so
+            shutil.rmtree(folder, ignore_errors=True)
+        raise
     shutil.rmtree(folder, ignore_errors=True)
 
 

@@ -1,6 +1,7 @@
 """Faults that users can put right. Each message gives the cause and the remedy."""
 
 import difflib
+import errno
 from collections.abc import Iterable, Sequence
 from numbers import Integral, Real
 from typing import Any
@@ -48,6 +49,10 @@ class StoreBusyError(StoreError):
 
 class SemspaceWarning(UserWarning):
     """A result is valid, but not quite what was asked for."""
+
+
+def is_disk_full(error: OSError) -> bool:
+    return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def check_count(name: str, value: Any, least: int = 1) -> None:

@@ -1,6 +1,5 @@
 """Writing the next version of a store, whole or not at all."""
 
-import errno
 import os
 import shutil
 import uuid
@@ -13,7 +12,7 @@ from pathlib import Path
 import filelock
 from msgspec.structs import replace
 
-from semspace.storage.errors import DamageError, StoreBusyError, StoreError
+from semspace.storage.errors import DamageError, StoreBusyError, StoreError, is_disk_full
 from semspace.storage.manifest import Manifest, stored_objects
 from semspace.storage.objects import Writer
 from semspace.storage.store import (
@@ -92,7 +91,7 @@ def transaction(root: Path) -> Iterator[Transaction]:
     except filelock.Timeout:
         raise _busy(root) from None
     except OSError as error:
-        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        is_full = is_disk_full(error)
         remedy = "Free some disk space" if is_full else "Check the folder and its permissions"
         raise StoreError(
             f"Cannot write to the store {root}: {error.strerror or error}. "

@@ -92,7 +92,7 @@ class Rieger(Model):
         if n_terms > MAX_TERMS or disk_bytes > free:
             minutes = n_terms**3 / (_FLOPS_PER_CORE * matrix.resources.threads) / 60
             raise ResourceError(
-                f"{work} would need {format_size(disk_bytes)} of disk and about {minutes:,.0f} "
+                f"{work} would need {format_size(disk_bytes)} of disk and about {max(minutes, 1):,.0f} "
                 f"minutes. The limits are {MAX_TERMS:,} terms and the free disk. Lower --max-terms."
             )
         model_bytes = (64 if self.n_components else 12) * n_terms * n_axes

@@ -1,5 +1,6 @@
 """A fit that is stopped resumes, and ends as if it had not been."""
 
+import errno
 import itertools
 import subprocess
 import sys
@@ -101,3 +102,16 @@ def test_a_killed_command_resumes(store):
     assert "Resuming" in subprocess.run(command, capture_output=True, text=True, check=True).stderr
     resumed = ss.open(store).spaces["plsa"].model
     np.testing.assert_array_equal(resumed.components_, expected.model.components_)
+
+
+def test_checkpoints_that_fill_the_disk_are_removed(corpus_of, monkeypatch, tmp_path):
+    corpus, save = corpus_of(DOCUMENTS), Checkpoints.save
+
+    def fill(*args):
+        save(*args)
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Checkpoints, "save", fill)
+    with pytest.raises(ss.SemspaceError, match="Free some disk space"):
+        corpus.fit(ss.LSA(4))
+    assert not any(tmp_path.glob("*/checkpoints/*"))
