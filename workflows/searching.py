@@ -32,7 +32,7 @@ def named_queries(queries: Any, reading: dict[str, Any]) -> dict[str, Text]:
     """From a dict, a list of texts (numbered from 1), or a file or table of id and text."""
     from semspace.storage.inputs.pairs import read_queries
 
-    if isinstance(queries, Mapping):
+    if isinstance(queries, Mapping) or getattr(queries, "ndim", 0) == 1:  # or a Series
         pairs: Iterable[tuple[object, Text]] = queries.items()
     elif isinstance(queries, list | tuple):
         pairs = enumerate(queries, 1)
@@ -78,7 +78,7 @@ def evaluate(
         searches[" + ".join(space.name for space in fused.spaces)] = fused
     rows = []
     for name, search in searches.items():
-        own = options if search.can_expand else options | {"expand": 0}
+        own = options if search.can_expand or not fused.can_expand else options | {"expand": 0}
         ranked = run(search, {query: queries[query] for query in scored}, measures.DEPTH, **own)
         rows.append(
             {"space": name, "queries": len(scored)} | measures.measure(ranked, judgements, scored)

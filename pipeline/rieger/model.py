@@ -1,5 +1,6 @@
 """Rieger's space as a scikit-learn estimator."""
 
+import math
 import shutil
 from functools import partial
 from typing import Any, Self
@@ -90,9 +91,9 @@ class Rieger(Model):
         disk_bytes = tile_bytes + 4 * n_axes * (n_terms + n_documents)
         free = shutil.disk_usage(matrix.writer.root).free if matrix.writer else disk_bytes
         if n_terms > MAX_TERMS or disk_bytes > free:
-            minutes = n_terms**3 / (_FLOPS_PER_CORE * matrix.resources.threads) / 60
+            minutes = math.ceil(n_terms**3 / (_FLOPS_PER_CORE * matrix.resources.threads) / 60)
             raise ResourceError(
-                f"{work} would need {format_size(disk_bytes)} of disk and about {max(minutes, 1):,.0f} "
+                f"{work} would need {format_size(disk_bytes)} of disk and about {minutes:,} "
                 f"minutes. The limits are {MAX_TERMS:,} terms and the free disk. Lower --max-terms."
             )
         model_bytes = (64 if self.n_components else 12) * n_terms * n_axes

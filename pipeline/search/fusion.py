@@ -17,9 +17,9 @@ from semspace.pipeline.search.feedback import Marks, Terms, neighbours
 from semspace.pipeline.space import Space
 from semspace.pipeline.text.analyser import Text
 from semspace.storage.errors import InputError, SemspaceWarning, check_count, listing
-from semspace.storage.rows import Array
+from semspace.storage.rows import Array, Rows
 from semspace.storage.shards import Shard, Where
-from semspace.storage.tables import TEXT
+from semspace.storage.tables import TEXT, distinct
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -123,7 +123,10 @@ class Search:
         return hits[hits["id"] != str(id)].head(n).reset_index(drop=True)
 
     def _locate(self, ids: Iterable[str]) -> list[Hits]:
-        return [self._documents.locate(id_) for id_ in ([ids] if isinstance(ids, str) else ids)]
+        return [
+            self._documents.locate(str(id_))
+            for id_ in ([ids] if isinstance(ids, str | int) else ids)
+        ]
 
     def _analyse(self, texts: Sequence[Text]) -> _Queries:
         analyser = self.spaces[0].analyser
@@ -164,7 +167,10 @@ class Search:
             marks = Marks.of([*relevant, *best], irrelevant)
             for space in self._latent:
                 points = queries.points[space.name]
-                points[number] = marks.move_point(space, points[number])
+                if (
+                    points[number].any() or (marks.hits.scores > 0).any()
+                ):  # "unlike" alone asks nothing
+                    points[number] = marks.move_point(space, points[number])
             if self._indexes:
                 shards, idf = self._documents.shards, self._indexes[0].idf
                 queries.terms[number] = marks.move_terms(shards, idf, queries.terms[number])
@@ -175,18 +181,19 @@ class Search:
         A short query says little about its topic, and the documents that match it say more.
         """
         n_queries, sizes = len(queries.terms), Counter(space.kind for space in self.spaces)
-        parts, anchors = [], None
+        parts, anchors, matches = [], None, None
         for space in [*self._indexes, *self._latent]:
             weights = np.full(n_queries, 1 / (len(sizes) * sizes[space.kind]), np.float32)
             scorer: Scorer
             if isinstance(space, BM25Space):
-                scorer = space.scorer(queries.terms)
+                scorer = matches = space.scorer(queries.terms)
                 if len(self.spaces) > 1:
                     anchors = self._documents.rank(scorer, n_queries, ANCHORS, where, floor=0)
                     weights /= [hits.scores[0] if len(hits.rows) else 1 for hits in anchors]
             else:
                 points = unit_rows(queries.points[space.name])
-                if anchors:
+                if anchors and matches:
+                    weights *= _known_shares(space, queries.terms, matches.queries)
                     points += space.documents.centres(anchors)
                 scorer = Cosines(space.documents.vectors, points)
             parts.append(_Part(space, scorer, weights))
@@ -231,9 +238,18 @@ class Search:
         ]
 
     def _say_why(self, words: list[str | None], where: Where | None) -> None:
-        cause = "the query is empty, or holds only stop words"
+        cause = "what was asked for is empty, or holds only stop words"
         if words:
             cause = (
                 f"nothing {'that the filter lets through ' * bool(where)}matches {listing(words)}"
             )
         warnings.warn(f"No hits: {cause}.", SemspaceWarning, stacklevel=4)
+
+
+def _known_shares(space: Space, queries: list[Terms], weighted: Rows) -> Array:
+    """How much of each query's BM25 weight is on terms of a space. It cannot judge the rest."""
+    terms, numbers = distinct(pa.array([term for query in queries for term in query], TEXT))
+    is_known = (space.vocabulary.columns_of(terms) >= 0)[numbers]
+    known, totals = weighted._replace(data=weighted.data * is_known).row_sums(), weighted.row_sums()
+    shares: Array = np.divide(known, totals, out=np.ones_like(totals), where=totals > 0)
+    return shares

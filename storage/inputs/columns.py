@@ -22,7 +22,21 @@ USUAL_NAMES = {
     "labels": ("labels", "label"),
 }
 
-_RESERVED = frozenset({"id", "text", "labels", "preview", "score", SOURCE, TOKENS, MADE, PARENT})
+_RESERVED = frozenset(
+    {
+        "id",
+        "text",
+        "labels",
+        "preview",
+        "score",
+        "explanation",
+        "suggested",
+        SOURCE,
+        TOKENS,
+        MADE,
+        PARENT,
+    }
+)
 _OBVIOUS_LENGTH_RATIO = 3
 
 
@@ -59,6 +73,8 @@ def choose_roles(
     makes_ids = (earlier.id if asked.id is None else asked.id) is False
     id_ = None if makes_ids else choose("id")
     text = choose("text")
+    if text == tokens and not asked.text:
+        text = None
     if not text and not tokens:
         text = _obvious_text(table, source, taken=(id_, labels))
     return ColumnRoles(text, False if makes_ids else id_, labels, tokens)

@@ -2,14 +2,15 @@
 
 import logging
 import math
+import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from semspace.storage.errors import InputError
+from semspace.storage.errors import InputError, listing
 from semspace.storage.inputs import delimited
-from semspace.storage.inputs.columns import plain_name
+from semspace.storage.inputs.columns import MADE, SOURCE, plain_name
 from semspace.storage.inputs.decoding import detect_encoding, lines
 from semspace.storage.inputs.files import format_of
 from semspace.storage.inputs.pieces import BATCH_ROWS, InputFile, ReadOptions
@@ -21,7 +22,7 @@ from semspace.storage.tables import as_text
 
 log = logging.getLogger(__name__)
 
-_MOST_TITLES = 3
+_QUERY_COLUMNS = ("q", "qid", "query", "queryid", "topic", "topicid")
 
 
 class Pair(NamedTuple):
@@ -38,28 +39,37 @@ def read_judgements(path: PathLike) -> dict[str, dict[str, float]]:
     """Query → document → grade, from lines of query, document and perhaps grade, or from TREC's."""
 
     def fields(cells: list[str]) -> list[str]:
-        is_header = len(cells) == 2 and cells[0].casefold().startswith(("query", "qid", "topic"))
-        if len(cells) == 2 and not (is_header and not any(map(str.isdigit, cells[0]))):
+        if len(cells) == 2 and plain_name(cells[0]) not in _QUERY_COLUMNS:
             return [*cells, "1"]
         return [cells[0], *cells[2:]] if len(cells) == 4 else cells
 
     judgements: dict[str, dict[str, float]] = {}
-    what = "a query's id, a document's id and perhaps a grade"
-    for query, document, grade in _read(path, ReadOptions(ColumnRoles()), fields, what):
+    what = "a query's id, a document's id and perhaps a grade, as the other lines are"
+    for query, document, grade in _read(path, ReadOptions.of(), fields, what):
         judgements.setdefault(query, {})[document] = grade
     return judgements
 
 
 def read_queries(source: Any, options: ReadOptions) -> Iterator[tuple[object, str]]:
-    """A text file has a query on each line, whose number is its id. Tables are as for ingest."""
+    """A text file has a query on each line, after an id and a tab or else known by its number."""
     if isinstance(source, str | Path) and format_of(path := Path(source).expanduser()) == "text":
         with reading(path):
             numbered = enumerate(lines(path, options.encoding or detect_encoding(path)), 1)
-            yield from ((number, line) for number, line in numbered if line.strip())
+            filled = [
+                (number, line.strip().partition("\t")) for number, line in numbered if line.strip()
+            ]
+        has_ids = all(tab for _, (_, tab, _) in filled)
+        yield from ((parts[0], parts[2]) if has_ids else (n, "".join(parts)) for n, parts in filled)
         return
     for table in stream(source, options, ColumnRoles(), BATCH_ROWS):
-        others = (name for name in table.column_names if plain_name(name) in ("queryid", "qid"))
-        ids = as_text(table[next(others, "id")])
+        others = [name for name in table.column_names if name not in ("id", "text", SOURCE, MADE)]
+        named = [name for name in others if plain_name(name) in _QUERY_COLUMNS] or others
+        is_unnamed = table[MADE][0].as_py() and options.roles.id is not False and named
+        if is_unnamed and len(named) > 1:
+            raise InputError(
+                f"Name the queries' ids, one of {listing(named)}, with --id; or pass --no-id."
+            )
+        ids = as_text(table[named[0] if is_unnamed else "id"])
         yield from zip(ids.to_pylist(), table["text"].to_pylist(), strict=True)
 
 
@@ -67,27 +77,31 @@ def _read(
     path: PathLike, options: ReadOptions, fields: Callable[[list[str]], list[str]], what: str
 ) -> list[Pair]:
     """Lines that start with # are comments. Titles and a header may come before the first pair."""
-    file, n_index = Path(path).expanduser(), 0
-    skipped: list[int] = []
+    if not isinstance(path, str | os.PathLike) or format_of(Path(path)) in ("parquet", "jsonl"):
+        raise InputError(f"Name a CSV or text file in which each line is {what}.")
+    file, n_index, width = Path(path).expanduser(), 0, 0
     pairs: list[Pair] = []
     with reading(file):
         (piece,) = delimited.plan(InputFile(file, file.name, file.stat().st_size, 0), options)
-        for line, cells in piece.records():
-            if cells[0].startswith("#"):
+        for line, record in piece.records():
+            cells = record[0].split() if len(record) == 1 else [cell.strip() for cell in record]
+            n_index = n_index or int(not (width or cells[0]))  # the header of pandas' index
+            cells = list(filter(None, cells[n_index:]))
+            is_title = not width and len(record) == 1 and not _pair(fields(cells))
+            if record[0].startswith("#") or (not width and len(cells) == 1):
                 continue
-            cells = cells[0].split() if len(cells) == 1 else [cell.strip() for cell in cells]
-            if not pairs and not cells[0]:  # the header of a file that has pandas' index
-                n_index = 1
-            elif pair := _pair(fields([cell for cell in cells[n_index:] if cell])):
+            if (pair := _pair(fields(cells))) and len(cells) == (width or len(cells)):
                 pairs.append(pair)
-            elif pairs or len(skipped) == _MOST_TITLES:
-                wrong = line if pairs else skipped[1]
-                raise InputError(f"Line {wrong:,} of {file} is not {what}. Put it right.")
+            elif width or any(map(_is_value, cells)):
+                raise InputError(f"Line {line:,} of {file} is not {what}. Put it right.")
             else:
-                skipped.append(line)
-    if skipped:
-        log.info("Taking %s up to line %d as its header", file, skipped[-1])
+                log.info("Taking line %d of %s as its header", line, file)
+            width = 0 if is_title else len(cells)
     return pairs
+
+
+def _is_value(cell: str) -> bool:
+    return cell.isdigit() or cell.casefold() in ("na", "n/a", "nan", "inf") or cell.startswith("#")
 
 
 def _pair(cells: list[str]) -> Pair | None:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from semspace.storage.errors import InputError
 from semspace.storage.inputs import frames, reading
-from semspace.storage.inputs.columns import choose_roles
+from semspace.storage.inputs.columns import MADE, choose_roles
 from semspace.storage.inputs.files import find_files
 from semspace.storage.inputs.pieces import ReadOptions
 from semspace.storage.manifest import ColumnRoles
@@ -45,6 +45,7 @@ def stream(
     for table in reading.read_shards(pieces, roles, _BATCH_BYTES, max_rows):
         numbers = as_text(pa.array(np.arange(n_rows + 1, n_rows + len(table) + 1)))
         n_rows += len(table)
+        table = table.append_column(MADE, table["id"].is_null())
         yield table.set_column(0, "id", pc.coalesce(table["id"], numbers))
 
 

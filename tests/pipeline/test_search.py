@@ -9,6 +9,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import semspace as ss
 from semspace.pipeline.search.fusion import ANCHORS
+from semspace.storage.inputs.pairs import read_judgements
 
 DOCUMENTS = themed(300, words_per_theme=300, length=16)
 QUERIES = [" ".join(text.split()[:4]) for text in themed(20, seed=1, words_per_theme=100)["text"]]
@@ -54,6 +55,7 @@ def test_an_update_is_indexed_with_its_new_words(store, corpus):
     new = pd.DataFrame({"id": ["new", "d0"], "text": ["unseen sky1", "law1 law2"]})
     corpus = ss.ingest(store, new)
     assert corpus.search("unseen")["id"][0] == "new"
+    assert corpus.search("unseen law1")["id"][0] == "new"
     live = corpus.documents()
     found = scores_of(corpus.search("unseen sky1 any0", 999, space="bm25"), live["id"])
     np.testing.assert_allclose(found, peer_scores(live["text"], "unseen sky1 any0"), 1e-5)
@@ -135,6 +137,8 @@ def test_top_hits_and_the_thesaurus_add_terms(corpus):
 def test_a_query_without_known_words_says_so(corpus, query, message):
     with pytest.warns(ss.SemspaceWarning, match=message):
         assert corpus.search(query).empty
+    with pytest.warns(ss.SemspaceWarning, match=message):
+        assert corpus.search(query, irrelevant="d1").empty
 
 
 def test_measures_are_those_of_trec_eval(corpus, tmp_path, caplog):
@@ -164,3 +168,24 @@ def test_near_duplicates_are_listed(corpus_of):
     assert found.values[:, :2].tolist() == [["d200", "d3"], ["d201", "d9"], ["d202", "d3"]]
     n_terms = len(set(texts[9].split()))
     assert found["similarity"].tolist() == [1, n_terms / (n_terms + 1), 1]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.tsv", "7\tsky1 sky2 sky3\n2\tlaw1 law2 law3\n"),
+        ("a.txt", "7\tsky1 sky2\r\n2\tlaw1\r\n"),
+        ("a.csv", "topic,text\n7,sky1\n2,law1\n"),
+        ("a.jsonl", '{"id": 7, "text": "sky1", "n": 1}\n{"id": 2, "text": "law1", "n": 1}'),
+    ],
+)
+def test_queries_keep_their_ids(corpus, tmp_path, name, content):
+    (tmp_path / name).write_text(content)
+    assert corpus.search_many(tmp_path / name, 1)["query"].tolist() == ["7", "2"]
+
+
+@pytest.mark.parametrize("content", ["1 0 d1 x\n1 0 d2 1\n", "q,d,grade\n1,d1,2\n1,d2,\n"])
+def test_a_judgement_without_its_grade_is_refused(tmp_path, content):
+    (tmp_path / "judged.csv").write_text(content)
+    with pytest.raises(ss.SemspaceError, match="Line"):
+        read_judgements(tmp_path / "judged.csv")

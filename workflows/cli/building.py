@@ -107,7 +107,7 @@ def _prepare_fits(kinds: Sequence[str], settings: dict[str, Any]) -> list[dict[s
     from semspace.pipeline.vocabulary import MatrixOptions
 
     name, weighting = settings.pop("name"), settings.pop("weighting")
-    if name and len(set(kinds) - {"bm25"}) > 1:
+    if name and (len(set(kinds) - {"bm25"}) > 1 or (name == "bm25" and len(kinds) > 1)):
         raise click.UsageError("--name names one space. Fit the others with `semspace fit`.")
     matrix = options.given(**{option: settings.pop(option) for option in _MATRIX_OPTIONS})
     if settings.pop("no_normalise"):

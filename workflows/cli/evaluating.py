@@ -20,7 +20,7 @@ from semspace.workflows.cli.spaces import ask, open_space
 @click.option("--judgements", "--qrels", metavar="FILE", help="Lines of query id, id and grade.")
 @options.revising
 @options.where
-@options.space
+@click.option("--space", "spaces", multiple=True, metavar="NAME", help="For search, also several.")
 @options.reading
 @options.as_json
 @options.computing
@@ -31,7 +31,7 @@ def evaluate(
     document_pairs: str | None,
     queries: str | None,
     judgements: str | None,
-    space: str | None,
+    spaces: tuple[str, ...],
     as_json: bool,
     **settings: Any,
 ) -> None:
@@ -48,9 +48,12 @@ def evaluate(
         raise click.UsageError("--queries and --judgements go together, and --feedback with them.")
     if settings["where"] and (word_pairs or document_pairs):
         raise click.UsageError("--where does not apply to pairs. Leave it out.")
+    if spaces[1:] and not queries:
+        raise click.UsageError("Only search takes several spaces. Pass one --space.")
+    space = next(iter(spaces), None)
     if queries and judgements:
         figures = ss.open(store).evaluate_search(
-            queries, judgements, space=space, **revising, **settings
+            queries, judgements, space=spaces, **revising, **settings
         )
         print_frame(figures, as_json)
     elif word_pairs:

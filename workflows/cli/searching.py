@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 @click.option("--explain", is_flag=True, help="Show what each term adds to each score.")
 @click.option("--queries", metavar="FILE", help="Ask each query of a file, in place of QUERY.")
 @click.option("--trec", is_flag=True, help="With --queries, print a TREC run.")
+@options.reading
 @options.exponent
 @options.as_json
 @options.computing
@@ -44,10 +45,13 @@ def search(
 ) -> None:
     """Find the documents that suit a text best."""
     alone = {name: settings.pop(name) for name in ("relevant", "irrelevant", "explain")}
+    asked = {name: settings.pop(name) for name in ("n", "space", "where", "feedback", "expand")}
+    reading, settings = options.given(**settings), asked
+    options.refuse_unused(reading, [reading] * bool(queries), "a QUERY")
     if bool(queries) == bool(query or any(alone.values())) or (trec and not queries):
         raise click.UsageError("Pass a QUERY, or else --queries, which alone goes with --trec.")
     if exponent is not None:
-        if queries or any(alone.values()) or settings["feedback"] or settings["expand"]:
+        if any([queries, *alone.values(), asked["feedback"], asked["expand"], asked["space"][1:]]):
             raise click.UsageError("--exponent is for a plain QUERY in one LSA space.")
         space = open_space(store, next(iter(settings["space"]), None))
         hits = ask(
@@ -55,7 +59,7 @@ def search(
         )
         print_frame(hits, as_json, HIT_COLUMNS)
     elif queries:
-        ranked = ss.open(store).search_many(queries, **settings)
+        ranked = ss.open(store).search_many(queries, **settings, **reading)
         _print_run(ranked) if trec else print_frames([ranked], as_json)
     else:
         _print_hits(ss.open(store).search(" ".join(query), **settings, **alone), as_json)
