@@ -1,17 +1,18 @@
 """What every model shares: scikit-learn's conventions, on SciPy and sharded matrices alike."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_non_negative, validate_data
+from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
 from semspace.pipeline.matrix import ShardedMatrix
 from semspace.storage.errors import InputError
-from semspace.storage.rows import Array
+from semspace.storage.rows import Array, Rows
 
 
 class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
@@ -20,6 +21,7 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, AB
     components_: Array
     n_features_in_: int
     random_state: Any
+    _takes_counts = False  # and so refuses negative values
 
     @abstractmethod
     def check_parameters(self) -> None:
@@ -35,7 +37,7 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, AB
             self.columns_digest_: str | None = digest
         if not isinstance(X, ShardedMatrix):
             X = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=np.float32)
-            if self.__sklearn_tags__().input_tags.positive_only:
+            if self._takes_counts:
                 check_non_negative(X, f"{type(self).__name__}, which takes counts")
             return ShardedMatrix.from_scipy(_checked_csr(X))
         if reset:
@@ -47,6 +49,14 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, AB
             )
         return X
 
+    def _term_rows(self) -> Array:
+        """The components as terms × axes, laid out for `project`."""
+        check_is_fitted(self)
+        return np.require(self.components_.T, np.float32, ["C", "W"])
+
+    def _place(self, X: Any, fold_in: Callable[[Rows], Array]) -> Array:
+        return np.concatenate(self._sharded(X, reset=False).map(fold_in))
+
     def _seed(self) -> int:
         return int(check_random_state(self.random_state).randint(2**31 - 1))
 
@@ -57,6 +67,7 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, AB
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.input_tags.positive_only = self._takes_counts
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 

@@ -69,6 +69,11 @@ def assign(points: Array, centres: Array) -> tuple[Array, Array]:
     return np.where(points.any(axis=1), cosines.argmax(axis=1), -1), cosines.max(axis=1)
 
 
+def sizes(clusters: Array, n: int) -> Array:
+    """The points in each cluster. Cluster -1 is left out."""
+    return np.bincount(clusters + 1, minlength=n + 1)[1:]
+
+
 def members(clusters: Array, n: int) -> Any:
     """Clusters × points, sparse. Cluster -1 is left out."""
     import scipy.sparse
@@ -92,8 +97,7 @@ def _block_totals(load: Callable[[Any], Array], centres: Array, block: Any) -> A
 
 def _totals(points: Array, clusters: Array, n: int) -> Array:
     """The sum of each cluster's points, and then their number."""
-    sizes = np.bincount(clusters + 1, minlength=n + 1)[1:]
-    return np.column_stack([members(clusters, n) @ points, sizes])
+    return np.column_stack([members(clusters, n) @ points, sizes(clusters, n)])
 
 
 def _centres_of(totals: Array) -> Array:

@@ -19,7 +19,6 @@ _BLOCKS_PER_STEP = 32  # enough to span a sorted corpus; more would only repeat 
 class Slice(NamedTuple):
     """The rows of one block that sit from `low` up to `high`."""
 
-    block: int
     first_row: int
     n_rows: int
     low: float
@@ -39,7 +38,7 @@ def slices_of(matrix: ShardedMatrix, low: float = 0.0, high: float = 1.0) -> dic
     """The same interval of every block, by the block's number."""
     slices, first_row = {}, 0
     for number, block in enumerate(matrix.blocks):
-        slices[number] = Slice(number, first_row, block.n_rows, low, high)
+        slices[number] = Slice(first_row, block.n_rows, low, high)
         first_row += block.n_rows
     return slices
 

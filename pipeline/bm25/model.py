@@ -25,6 +25,8 @@ class BM25(Model):
     idf_, mean_length_ : of the matrix that it was fitted on. An index takes them from its store.
     """
 
+    _takes_counts = True
+
     def __init__(self, k1: float = 1.5, b: float = 0.75) -> None:
         self.k1 = k1
         self.b = b
@@ -56,11 +58,6 @@ class BM25(Model):
     @property
     def _n_features_out(self) -> int:
         return len(self.idf_)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.positive_only = True
-        return tags
 
 
 def _column_sums(n_terms: int, blocks: Iterator[Rows]) -> Array:

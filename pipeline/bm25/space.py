@@ -17,7 +17,7 @@ from semspace.storage.manifest import Stored
 from semspace.storage.objects import Writer
 from semspace.storage.rows import Array, Rows
 from semspace.storage.shards import Shard, Where
-from semspace.storage.tables import TEXT, digests
+from semspace.storage.tables import TEXT, digests, distinct
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -61,12 +61,11 @@ class BM25Space(Space):
 
     def scorer(self, queries: Sequence[Mapping[str, float]]) -> Matches:
         """For queries that give each of their terms a weight."""
-        listed = pa.array([term for query in queries for term in query], TEXT).dictionary_encode()
-        columns = listed.indices.to_numpy()
-        weights = self.idf(listed.dictionary)[columns] * [w for q in queries for w in q.values()]
+        terms, columns = distinct(pa.array([term for query in queries for term in query], TEXT))
+        weights = self.idf(terms)[columns] * [w for q in queries for w in q.values()]
         indptr = np.cumsum([0, *map(len, queries)], dtype=np.int32)
-        rows = Rows(indptr, columns, weights.astype(np.float32), len(listed.dictionary))
-        return Matches(self._index, digests(listed.dictionary), rows)
+        rows = Rows(indptr, columns, weights.astype(np.float32), len(terms))
+        return Matches(self._index, digests(terms), rows)
 
     def summary(self) -> str:
         parameters = self.entry.parameters

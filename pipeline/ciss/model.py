@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
 from semspace.pipeline.ciss.decisions import Rule, best_f1, calibrate
 from semspace.pipeline.ciss.labels import Labels, class_sizes
@@ -111,10 +110,7 @@ class CISS(ClassifierMixin, Model):  # type: ignore[misc]
 
     def transform(self, X: Any) -> Array:
         """The decision values w·x + b: documents × classes."""
-        check_is_fitted(self)
-        weights = np.require(self.components_.T, np.float32, ["C", "W"])
-        place = partial(decision_values, weights, self.intercept_)
-        return np.concatenate(self._sharded(X, reset=False).map(place))
+        return self._place(X, partial(decision_values, self._term_rows(), self.intercept_))
 
     def decision_function(self, X: Any) -> Array:
         """The decision values less their thresholds. Of two classes, it gives the second's lead."""

@@ -141,8 +141,7 @@ def _count_block(
     load: Callable[[Block], Array], weighted: WeightedShards, centres: Array, block: Block
 ) -> tuple[Array, Any]:
     clusters, n = kmeans.assign(load(block), centres)[0], len(centres)
-    sizes = np.bincount(clusters + 1, minlength=n + 1)[1:]
-    return sizes, count_terms(weighted(block[0]), clusters, n)
+    return kmeans.sizes(clusters, n), count_terms(weighted(block[0]), clusters, n)
 
 
 def _add_pairs(parts: list[tuple[Array, Any]]) -> tuple[Array, Any]:

@@ -78,7 +78,7 @@ def find_senses(
     points = contexts.latent.points(rows)
     names, scores = _learn(contexts, examples) if examples else _discriminate(points, n, seed)
     chosen, leads = _choose(scores, points), scores(points).max(axis=1)
-    sizes, previews = np.bincount(chosen + 1, minlength=len(names) + 1)[1:], documents["preview"]
+    sizes, previews = kmeans.sizes(chosen, len(names)), documents["preview"]
     groups = (np.flatnonzero(chosen == sense) for sense in range(len(names)))
     table = {
         "sense": names,

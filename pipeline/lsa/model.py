@@ -77,10 +77,8 @@ class LSA(Model):
 
     def transform(self, X: Any) -> Array:
         """Fold documents in: XUΣ^exponent."""
-        check_is_fitted(self)
-        axes = np.require(self.components_.T, np.float32, ["C", "W"])
-        place = partial(fold_in, axes, self.singular_values_**self.exponent)
-        return np.concatenate(self._sharded(X, reset=False).map(place))
+        axes = self._term_rows()
+        return self._place(X, partial(fold_in, axes, self.singular_values_**self.exponent))
 
     def inverse_transform(self, X: Any) -> Array:
         """The rank-k reconstruction of the documents with these vectors, as a dense matrix."""

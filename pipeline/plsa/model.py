@@ -55,6 +55,8 @@ class PLSA(Model):
     mixed_axes_ : after a refit in a store, the topics that resemble no earlier one.
     """
 
+    _takes_counts = True
+
     def __init__(
         self,
         n_components: int = 64,
@@ -114,8 +116,7 @@ class PLSA(Model):
 
     def transform(self, X: Any) -> Array:
         """Fold documents in: p(z|d), or zeros for a document without terms."""
-        fold_in = self._topics().fold_in
-        return np.concatenate(self._sharded(X, reset=False).map(fold_in))
+        return self._place(X, self._topics().fold_in)
 
     def perplexity(self, X: Any) -> float:
         """By document completion: half of each document is folded in, and the rest is scored."""
@@ -168,11 +169,6 @@ class PLSA(Model):
             )
         start /= start.sum(axis=1, keepdims=True)
         return start.T
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.positive_only = True
-        return tags
 
 
 def _complete(topics: Topics, probabilities: Array, shares: Array, blocks: Iterator[Rows]) -> Array:

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
 from semspace.pipeline.estimator import Model
@@ -40,6 +39,8 @@ class Rieger(Model):
     alpha_, delta_ : the tiles that `alpha` and `delta` read.
     """
 
+    _takes_counts = True
+
     def __init__(self, n_components: int | None = 100, *, random_state: Any = 0) -> None:
         self.n_components = n_components
         self.random_state = random_state
@@ -68,9 +69,7 @@ class Rieger(Model):
 
     def transform(self, X: Any) -> Array:
         """The sum of the meaning points of each document's words."""
-        check_is_fitted(self)
-        place = partial(project, np.require(self.components_.T, np.float32, ["C", "W"]))
-        return np.concatenate(self._sharded(X, reset=False).map(place))
+        return self._place(X, partial(project, self._term_rows()))
 
     def alpha(self, columns: Any) -> Array:
         """These rows of α: the affinity (above 0) or repugnancy of each term to every term."""
@@ -101,8 +100,3 @@ class Rieger(Model):
         return matrix.reserving(
             model_bytes, 2 * band_bytes(n_terms), work, ", or lower --max-terms"
         )
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.positive_only = True
-        return tags

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from semspace.pipeline.corpus_matrix import CorpusMatrix
 from semspace.pipeline.estimator import Model
@@ -44,6 +43,8 @@ class WordSpace(Model):
     n_contexts_, n_pairs_ : the width of the PPMI matrix, and its non-zeros.
     """
 
+    _takes_counts = True
+
     def __init__(
         self,
         n_components: int = 300,
@@ -74,18 +75,13 @@ class WordSpace(Model):
             )
         else:
             counts = [block.location for block in matrix.blocks]
-            bands = [
-                Band(r.packed(), r.n_rows, len(r.data), np.bincount(r.indices, r.data, r.n_columns))
-                for r in counts
-            ]
+            bands = [Band(r.packed(), np.bincount(r.indices, r.data, r.n_columns)) for r in counts]
             self._fit_bands(bands, Checkpoints(), matrix)
         return self
 
     def transform(self, X: Any) -> Array:
         """The weighted sum of each document's term vectors."""
-        check_is_fitted(self)
-        place = partial(project, np.require(self.components_.T, np.float32, ["C", "W"]))
-        return np.concatenate(self._sharded(X, reset=False).map(place))
+        return self._place(X, partial(project, self._term_rows()))
 
     def check_parameters(self) -> None:
         for name in ("n_components", "window", "max_contexts"):
@@ -142,11 +138,6 @@ class WordSpace(Model):
         if (rank := len(svd.singular_values)) < self.n_components:
             notice = f"The matrix has rank {rank}, so k falls from {self.n_components} to {rank}."
             warnings.warn(notice, SemspaceWarning, stacklevel=2)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.positive_only = True
-        return tags
 
 
 def _weigh_band(scratch: Checkpoints, shares: Array, numbered: tuple[int, Band]) -> Block:

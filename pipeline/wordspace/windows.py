@@ -37,8 +37,6 @@ class Band(NamedTuple):
     """The counts of a run of terms."""
 
     counts: Handle
-    n_terms: int
-    nnz: int
     context_sums: Array
 
 
@@ -125,7 +123,7 @@ class _Counter:
         data = (total.data / self.window).astype(np.float32)
         rows = Rows(total.indptr, total.indices, data, self.n_contexts)
         handle = self.scratch.put(f"windows-{terms.start}", rows.packed())
-        return Band(handle, len(terms), total.nnz, np.bincount(rows.indices, rows.data, shape[1]))
+        return Band(handle, np.bincount(rows.indices, rows.data, shape[1]))
 
     def _windows(self, terms: range) -> Iterator[Array]:
         """The windows around the band's terms, a buffer at a time."""
