@@ -10,17 +10,15 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from semspace.pipeline.corpus_matrix import CorpusMatrix, WeightedShards
-from semspace.pipeline.execution import cache, graphs
-from semspace.pipeline.execution.resources import Resources, current
+from semspace.pipeline.corpus_matrix import CorpusMatrix
+from semspace.pipeline.execution import graphs
 from semspace.pipeline.kinds import kind_of, open_space
-from semspace.pipeline.matrix import LOADING_BYTES_PER_NNZ
+from semspace.pipeline.placing import for_placing, place_documents
 from semspace.pipeline.text.analyser import Analyser, AnalyserFunction
 from semspace.pipeline.vocabulary import MatrixOptions
 from semspace.storage.checkpoints import checkpoints_of
 from semspace.storage.manifest import SpaceEntry
 from semspace.storage.objects import Writer
-from semspace.storage.shards import Shard
 from semspace.storage.store import Store
 from semspace.storage.tiles import Tiles
 from semspace.storage.transaction import transaction
@@ -30,7 +28,12 @@ if TYPE_CHECKING:
 
 
 def fit_space(
-    root: Path, model: "Model", name: str, options: MatrixOptions, function: AnalyserFunction | None
+    root: Path,
+    model: "Model",
+    name: str,
+    options: MatrixOptions,
+    function: AnalyserFunction | None,
+    warm_start: bool,
 ) -> Store:
     """Fit a copy of the model on the latest version, and commit it under `name`."""
     from sklearn.base import clone
@@ -44,7 +47,7 @@ def fit_space(
         analyser = Analyser(store.manifest.analyser, function)
         matrix = CorpusMatrix.of(store, analyser, options, base.vocabulary if base else None)
         rows = base.latent().of_matrix(matrix, base.entry.n_axes) if base else matrix
-        _for_placing(
+        for_placing(
             store.shards(), model.n_axes_for(rows), rows.n_columns
         )  # refuses before the fit
         with checkpoints_of(root, name, _plan(store, kind, model, options)) as checkpoints:
@@ -70,33 +73,6 @@ def _plan(store: Store, kind: str, model: "Model", options: MatrixOptions) -> by
     """All that decides a fit, so that a checkpoint serves no other."""
     settings = [_as_json(values) for values in (model.get_params(), vars(options))]
     return msgspec.json.encode([version("semspace"), kind, settings, store.manifest.shards])
-
-
-def place_documents(
-    store: Store, name: str, writer: Writer, load: WeightedShards | None = None
-) -> SpaceEntry:
-    """Write the vectors of the shards that a space has not placed yet."""
-    space = open_space(store, name)
-    entry = space.entry
-    load = load or WeightedShards(space.vocabulary, cache.new_owner(space))
-    missing = [shard for shard in store.shards() if shard.entry.name not in entry.vectors]
-    resources = _for_placing(missing, entry.n_axes, len(space.vocabulary))
-    folder = f"vectors/{list(store.manifest.spaces).index(name)}"  # a name may not suit a path
-    place = space.shard_writer(writer, folder, load)
-    written = graphs.map_items(place, missing, resources, "Placing documents")
-    vectors = entry.vectors | {
-        s.entry.name: stored for s, stored in zip(missing, written, strict=True)
-    }
-    return replace(
-        entry, vectors={shard.name: vectors[shard.name] for shard in store.manifest.shards}
-    )
-
-
-def _for_placing(shards: list[Shard], n_axes: int, n_terms: int) -> Resources:
-    sizes = (8 * n_axes * s.entry.n_rows + LOADING_BYTES_PER_NNZ * s.entry.nnz for s in shards)
-    work = f"Placing documents on {n_axes:,} axes"
-    remedy = ", or lower -k or --max-terms, or ingest with a smaller --shard-size"
-    return current().reserving(4 * n_axes * n_terms, max(sizes, default=0), work, remedy)
 
 
 def _write_model(

@@ -16,8 +16,8 @@ from msgspec.structs import replace
 
 from semspace.pipeline.execution.graphs import map_items
 from semspace.pipeline.execution.resources import Resources, current
-from semspace.pipeline.fitting import place_documents
 from semspace.pipeline.identity import Changes, identify, reconcile, with_made_ids
+from semspace.pipeline.placing import place_documents
 from semspace.pipeline.statistics import ShardTotals, term_statistics
 from semspace.pipeline.text.analyser import Analyser
 from semspace.pipeline.text.options import TextOptions

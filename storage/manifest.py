@@ -66,6 +66,14 @@ class Totals(Struct, frozen=True):
     terms: int = 0
 
 
+class MapEntry(Struct, frozen=True):
+    """A self-organising map of a space."""
+
+    parameters: dict[str, Any]
+    arrays: dict[str, Stored]
+    facts: dict[str, Any]
+
+
 class SpaceEntry(Struct, frozen=True):
     kind: str
     n_axes: int
@@ -77,6 +85,8 @@ class SpaceEntry(Struct, frozen=True):
     vectors: dict[str, Stored] = {}
     tiles: dict[str, dict[str, Stored]] = {}
     base: "SpaceEntry | None" = None
+    som: MapEntry | None = None
+    lineage: dict[str, Any] = {}  # what the fit saw, and how it differs from the one before
 
 
 class Manifest(Struct, frozen=True):

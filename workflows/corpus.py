@@ -1,10 +1,8 @@
-"""The Python API: `ingest`, `open`, and the corpus that they return."""
+"""The corpus that `ingest` and `open` return."""
 
-import gc
 import logging
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
@@ -13,84 +11,20 @@ from semspace.pipeline.corpus_matrix import CorpusMatrix
 from semspace.pipeline.kinds import kind_of, open_space
 from semspace.pipeline.space import Space
 from semspace.pipeline.text.analyser import Analyser, AnalyserFunction, Text
-from semspace.pipeline.text.options import TextOptions
 from semspace.pipeline.vocabulary import DEFAULT_MAX_TERMS, MatrixOptions
 from semspace.storage.errors import InputError, NotFoundError, listing
-from semspace.storage.inputs.pieces import ReadOptions
-from semspace.storage.manifest import ColumnRoles
 from semspace.storage.shards import Where
-from semspace.storage.store import PathLike, Store, store_root
+from semspace.storage.store import PathLike, Store
 from semspace.storage.tables import to_frame
 from semspace.workflows import searching
-from semspace.workflows.terminal import reporting
+from semspace.workflows.terminal import working
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from semspace.pipeline.estimator import Model
-    from semspace.storage.inputs.streaming import Inputs
 
 log = logging.getLogger(__name__)
-
-_OBJECTS_PER_COLLECTION = 200_000
-
-
-def ingest(
-    store: PathLike,
-    inputs: "Inputs",
-    *,
-    text: str | None = None,
-    id: str | bool | None = None,
-    labels: str | None = None,
-    tokens: str | None = None,
-    language: str = "auto",
-    stem: bool | None = None,
-    ngrams: int | None = None,
-    phrases: bool | None = None,
-    split: str | int | None = None,
-    analyser: AnalyserFunction | None = None,
-    keep_text: bool | None = None,
-    encoding: str | None = None,
-    delimiter: str | None = None,
-    quote: str | None = None,
-    header: bool | None = None,
-    shard_size: int | None = None,
-) -> "Corpus":
-    """Count the terms of files, folders, patterns or a table into a new or existing store.
-
-    `text`, `id`, `labels` and `tokens` name columns; `id=False` has ids made from the text.
-    `language` picks the stop list and stemmer: "auto", "none", or a name or code.
-    `phrases` joins frequent pairs of words. `split` is "paragraph", "line" or a number of words.
-    `analyser` is your own function from a text to its terms.
-    `shard_size` is the most documents in a shard. docs/inputs.md has the details.
-    """
-    from semspace.pipeline.ingest import ingest as ingest_into
-    from semspace.storage.inputs.streaming import as_inputs
-
-    started = time.perf_counter()
-    read = ReadOptions(ColumnRoles(text, id, labels, tokens), encoding, delimiter, quote, header)
-    analysis = TextOptions(str(language).lower(), stem, ngrams, analyser, phrases, split)
-    with _working():
-        stored, changes, n_skipped = ingest_into(
-            store_root(store), as_inputs(inputs), read, analysis, keep_text, shard_size
-        )
-        totals = stored.manifest.totals
-        log.info(
-            f"Ingested in {time.perf_counter() - started:.1f} s: "
-            f"{changes.added:,} documents added, {changes.updated:,} updated, "
-            f"{changes.unchanged:,} unchanged"
-            + (f"; unchanged files skipped: {n_skipped:,}" if n_skipped else "")
-            + f". The store has {totals.documents:,} documents ({totals.empty_documents:,} without "
-            f"terms), {totals.tokens:,} tokens and {totals.terms:,} terms."
-        )
-    return Corpus(stored, analyser)
-
-
-def open(store: PathLike, *, analyser: AnalyserFunction | None = None) -> "Corpus":
-    """Open the latest version of a store. Pass `analyser` again if it was made with your own."""
-    opened = Store.open(store)
-    TextOptions(function=analyser).check_against(opened.manifest.analyser)
-    return Corpus(opened, analyser)
 
 
 class Spaces(Mapping[str, Space]):
@@ -125,21 +59,21 @@ class Corpus:
     """One version of a store. `fit` moves it on to the version that it commits."""
 
     def __init__(self, store: Store, analyser: AnalyserFunction | None = None) -> None:
-        self._store, self._analyser = store, analyser
+        self.store, self._analyser = store, analyser
         self.spaces = Spaces(store, analyser)
 
     def __len__(self) -> int:
-        return self._store.manifest.totals.documents
+        return self.store.manifest.totals.documents
 
     def __repr__(self) -> str:
         return (
-            f"<Corpus {str(self._store.root)!r}: {len(self):,} documents, "
-            f"{self._store.manifest.totals.terms:,} terms, spaces {list(self.spaces)}>"
+            f"<Corpus {str(self.store.root)!r}: {len(self):,} documents, "
+            f"{self.store.manifest.totals.terms:,} terms, spaces {list(self.spaces)}>"
         )
 
     def terms(self) -> "pd.DataFrame":
         """Every term, commonest first: term, df (polytexty), count (frequency) and entropy."""
-        return to_frame(inspection.terms(self._store))
+        return to_frame(inspection.terms(self.store))
 
     def documents(
         self,
@@ -148,7 +82,7 @@ class Corpus:
         limit: int | None = None,
     ) -> "pd.DataFrame":
         """The documents in stored order: id, then the columns. Refuses what would not fit."""
-        return to_frame(inspection.documents(self._store, columns, where, limit))
+        return to_frame(inspection.documents(self.store, columns, where, limit))
 
     def matrix(
         self,
@@ -166,19 +100,24 @@ class Corpus:
         Its terms and weights come from those rows, or else are those of `like`.
         """
         options = MatrixOptions(weighting, min_df, max_df, max_terms, where, normalise, partitions)
-        with _working():
-            analyser = Analyser(self._store.manifest.analyser, self._analyser)
-            return CorpusMatrix.of(
-                self._store, analyser, options, like.vocabulary if like else None
-            )
+        with working():
+            analyser = Analyser(self.store.manifest.analyser, self._analyser)
+            return CorpusMatrix.of(self.store, analyser, options, like.vocabulary if like else None)
 
     def fit(
-        self, model: "Model", *, name: str | None = None, on: str | None = None, **options: Any
+        self,
+        model: "Model",
+        *,
+        name: str | None = None,
+        on: str | None = None,
+        warm_start: bool = False,
+        **options: Any,
     ) -> Space:
         """Fit a copy of the model, place every document, and store the space.
 
         Takes the options of `matrix`. A space of the same name is replaced.
         `on` names a space in which CISS is to learn, in place of the terms.
+        With `warm_start`, the solver begins at the space that it replaces.
         """
         from semspace.pipeline.fitting import fit_space
 
@@ -190,9 +129,9 @@ class Corpus:
         matrix = MatrixOptions(options.pop("weighting", None) or kind.default_weighting, **options)
         if kind.kind == "bm25" and matrix.weighting != "counts":
             raise InputError("BM25 weighs raw counts itself. Leave out --weighting.")
-        with _working():
-            self._store = fit_space(self._store.root, model, name, matrix, self._analyser)
-            self.spaces = Spaces(self._store, self._analyser)
+        with working():
+            self.store = fit_space(self.store.root, model, name, matrix, self._analyser, warm_start)
+            self.spaces = Spaces(self.store, self._analyser)
             space = self.spaces[name]
             log.info(
                 "Fitted %r in %.1f s: %s.", name, time.perf_counter() - started, space.summary()
@@ -243,7 +182,7 @@ class Corpus:
     ) -> "pd.DataFrame":
         """MAP, nDCG@10, P@10 and interpolated precision, for each space and for their fusion."""
         options = {"where": where, "feedback": feedback, "expand": expand}
-        with _working():
+        with working():
             named = searching.named_queries(queries, reading)
             return searching.evaluate(self.spaces, space, named, judgements, **options)
 
@@ -251,30 +190,24 @@ class Corpus:
         """The documents that share this much of their terms with an earlier one."""
         from semspace.pipeline.search.duplicates import near_duplicates
 
-        with _working():
-            return to_frame(near_duplicates(self._store, threshold))
+        with working():
+            return to_frame(near_duplicates(self.store, threshold))
+
+    def export(self, what: str, path: PathLike, space: str | None = None, **options: Any) -> None:
+        """Write results for another tool. docs/exports.md lists what there is, and the formats."""
+        from semspace.workflows.exporting import export
+
+        with working():
+            export(self, what, path, space, **options)
 
     def info(self) -> dict[str, Any]:
         """Sizes, settings and spaces, as plain data."""
-        return inspection.describe(self._store)
+        return inspection.describe(self.store)
 
     def verify(self) -> int:
         """Check every file of this version against its checksum. Returns how many there are."""
-        with _working():
-            return inspection.verify(self._store)
-
-
-@contextmanager
-def _working() -> Iterator[None]:
-    """Show progress, and collect less: our imports make a million objects and no garbage."""
-    thresholds = gc.get_threshold()
-    if 0 < thresholds[0] < _OBJECTS_PER_COLLECTION:
-        gc.set_threshold(_OBJECTS_PER_COLLECTION)
-    try:
-        with reporting():
-            yield
-    finally:
-        gc.set_threshold(*thresholds)
+        with working():
+            return inspection.verify(self.store)
 
 
 def _options_within(base: Space, kind: type[Space], options: dict[str, Any]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """What people see while work runs: bars on a terminal, plain lines otherwise."""
 
+import gc
 import logging
 import re
 import sys
@@ -10,6 +11,7 @@ from semspace.pipeline.execution import progress
 
 # Control characters, and the marks that reorder text.
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_OBJECTS_PER_COLLECTION = 200_000
 
 
 def printable(text: object) -> str:
@@ -48,3 +50,16 @@ def reporting() -> Iterator[None]:
             if sys.stderr.isatty() and logger.isEnabledFor(logging.INFO):
                 stack.callback(progress.display.reset, progress.display.set(_bar))
         yield
+
+
+@contextmanager
+def working() -> Iterator[None]:
+    """Show progress, and collect less: our imports make a million objects and no garbage."""
+    thresholds = gc.get_threshold()
+    if 0 < thresholds[0] < _OBJECTS_PER_COLLECTION:
+        gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    try:
+        with reporting():
+            yield
+    finally:
+        gc.set_threshold(*thresholds)

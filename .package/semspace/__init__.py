@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from semspace.storage.errors import SemspaceError as SemspaceError
     from semspace.storage.errors import SemspaceWarning as SemspaceWarning
     from semspace.workflows.corpus import Corpus as Corpus
-    from semspace.workflows.corpus import ingest as ingest
-    from semspace.workflows.corpus import open as open
+    from semspace.workflows.ingesting import ingest as ingest
+    from semspace.workflows.stores import open as open
 
 _MODULES = {
     "BM25": "pipeline.bm25.model",
@@ -32,8 +32,10 @@ _MODULES = {
     "SemspaceError": "storage.errors",
     "SemspaceWarning": "storage.errors",
     "Space": "pipeline.space",
-    "ingest": "workflows.corpus",
-    "open": "workflows.corpus",
+    "ingest": "workflows.ingesting",
+    "open": "workflows.stores",
+    "plan": "workflows.runs.planning",
+    "run": "workflows.runs.runner",
     "resources": "pipeline.execution.resources",
 }
 

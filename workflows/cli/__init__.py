@@ -9,7 +9,19 @@ from typing import Any
 import click
 
 from semspace.storage.errors import SemspaceError, SemspaceWarning, StoreBusyError
-from semspace.workflows.cli import asking, building, classifying, evaluating, grouping, searching
+from semspace.workflows.cli import (
+    asking,
+    building,
+    classifying,
+    drifting,
+    evaluating,
+    exporting,
+    grouping,
+    keeping,
+    running,
+    searching,
+    viewing,
+)
 from semspace.workflows.terminal import printable, reporting
 
 EXIT_MISTAKE = 2
@@ -48,6 +60,11 @@ def _tell(message: object) -> None:
         *grouping.COMMANDS,
         *classifying.COMMANDS,
         *evaluating.COMMANDS,
+        *viewing.COMMANDS,
+        *exporting.COMMANDS,
+        *running.COMMANDS,
+        *drifting.COMMANDS,
+        *keeping.COMMANDS,
     ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )

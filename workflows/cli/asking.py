@@ -1,7 +1,6 @@
 """Commands that answer from a store."""
 
 import sys
-from pathlib import Path
 from typing import Any
 
 import click
@@ -23,7 +22,7 @@ from semspace.workflows.cli.spaces import HIT_COLUMNS, ask, open_space
 @options.as_json
 @options.computing
 def similar(
-    store: Path,
+    store: str,
     term: str | None,
     document: str | None,
     n: int,
@@ -48,7 +47,7 @@ def similar(
 @options.space
 @options.as_json
 @options.computing
-def axes(store: Path, n: int, relevance: float | None, space: str | None, as_json: bool) -> None:
+def axes(store: str, n: int, relevance: float | None, space: str | None, as_json: bool) -> None:
     """Show what each axis of a space means."""
     table = ask(open_space(store, space), "axes", n, relevance=relevance)
     print_frame(table, as_json, [name for name in table.columns if name != "name" or "f1" in table])
@@ -61,7 +60,7 @@ def axes(store: Path, n: int, relevance: float | None, space: str | None, as_jso
 @options.space
 @options.as_json
 @options.computing
-def typical(store: Path, axis: str, n: int, space: str | None, as_json: bool) -> None:
+def typical(store: str, axis: str, n: int, space: str | None, as_json: bool) -> None:
     """List the documents that are most typical of AXIS: a topic's number, or a class."""
     hits = ask(
         open_space(store, space, "plsa" if axis.isdigit() else "ciss"), "typical_documents", axis, n
@@ -77,7 +76,7 @@ def typical(store: Path, axis: str, n: int, space: str | None, as_json: bool) ->
 @options.as_json
 @options.computing
 def transform(
-    store: Path, texts: tuple[str, ...], space: str | None, as_json: bool, **scaling: Any
+    store: str, texts: tuple[str, ...], space: str | None, as_json: bool, **scaling: Any
 ) -> None:
     """Print the vector of each TEXT, or of each line of standard input."""
     vectors = ask(open_space(store, space), "transform", texts or sys.stdin, **scaling)
@@ -91,7 +90,7 @@ def transform(
 @click.command()
 @options.store
 @options.as_json
-def info(store: Path, as_json: bool) -> None:
+def info(store: str, as_json: bool) -> None:
     """Show the sizes, settings and spaces of STORE."""
     corpus = ss.open(store)
     facts = corpus.info()
@@ -109,7 +108,7 @@ def info(store: Path, as_json: bool) -> None:
 @options.store
 @options.as_json
 @options.computing
-def verify(store: Path, as_json: bool) -> None:
+def verify(store: str, as_json: bool) -> None:
     """Check every file of STORE against its checksum."""
     n_files = ss.open(store).verify()
     if as_json:

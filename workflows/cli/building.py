@@ -1,8 +1,6 @@
 """Commands that write to a store."""
 
-import tempfile
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import click
@@ -28,7 +26,7 @@ _MATRIX_OPTIONS = ("min_df", "max_df", "max_terms", "where", "partitions")
 @options.ingesting
 @options.fitting
 @options.computing
-def build(store: Path, kinds: tuple[str, ...], **settings: Any) -> None:
+def build(store: str, kinds: tuple[str, ...], **settings: Any) -> None:
     """Ingest files or folders into STORE, then fit spaces."""
     fits = _prepare_fits(list(dict.fromkeys(kinds)), settings)
     corpus = ss.ingest(store, **settings)
@@ -40,7 +38,7 @@ def build(store: Path, kinds: tuple[str, ...], **settings: Any) -> None:
 @options.store
 @options.ingesting
 @options.computing
-def ingest(store: Path, **settings: Any) -> None:
+def ingest(store: str, **settings: Any) -> None:
     """Count the terms of files or folders into STORE.
 
     Reads Parquet, JSONL, CSV, TSV and text files. On an existing store, it adds new documents and
@@ -54,7 +52,7 @@ def ingest(store: Path, **settings: Any) -> None:
 @click.argument("kind", type=_KIND)
 @options.fitting
 @options.computing
-def fit(store: Path, kind: str, **settings: Any) -> None:
+def fit(store: str, kind: str, **settings: Any) -> None:
     """Fit a space on the documents in STORE."""
     ss.open(store).fit(**_prepare_fits([kind], settings)[0])
 
@@ -65,40 +63,13 @@ def fit(store: Path, kind: str, **settings: Any) -> None:
 @options.fitting
 @options.as_json
 @options.computing
-def compare(store: Path, sizes: tuple[int, ...], as_json: bool, **settings: Any) -> None:
+def compare(store: str, sizes: tuple[int, ...], as_json: bool, **settings: Any) -> None:
     """Compare PLSA with each number of topics K. Nothing is stored."""
     unused = options.given(n_components=settings["n_components"], name=settings["name"])
     options.refuse_unused(unused, [], "compare")
     corpus, (arguments,) = ss.open(store), _prepare_fits(["plsa"], settings)
     model, _ = arguments.pop("model"), arguments.pop("name")
     print_frame(model.compare(corpus.matrix(**arguments), sizes), as_json)
-
-
-@click.command()
-@click.argument("store", type=click.Path(path_type=Path), required=False)
-@options.computing
-def demo(store: Path | None) -> None:
-    """Build and query a space of the standard library's docstrings.
-
-    Name a STORE to keep it.
-    """
-    from semspace.workflows.demo import QUERIES, TERMS, build_demo
-
-    with tempfile.TemporaryDirectory(prefix="semspace-demo-") as folder:
-        path = store or Path(folder) / "demo.zarr"
-        space = build_demo(path)
-        for query in QUERIES:
-            click.secho(f'\nsemspace search STORE "{query}"', bold=True)
-            hits = space.search(query, n=5)
-            hits["preview"] = hits["preview"].str.split("\n").str[0]
-            print_frame(hits, False, ["score", "id", "preview"])
-        for term in TERMS:
-            click.secho(f"\nsemspace similar STORE --term {term}", bold=True)
-            print_frame(space.similar_terms(term, n=5), False)
-        click.secho("\nsemspace axes STORE", bold=True)
-        print_frame(space.axes(6).head(6), False, ["axis", "terms", "opposite_terms"])
-    if not store:
-        click.echo("\nTo keep the store and ask it yourself, run: semspace demo demo.zarr")
 
 
 def _prepare_fits(kinds: Sequence[str], settings: dict[str, Any]) -> list[dict[str, Any]]:
@@ -144,4 +115,4 @@ def _prepare_fits(kinds: Sequence[str], settings: dict[str, Any]) -> list[dict[s
     return fits
 
 
-COMMANDS = [demo, build, ingest, fit, compare]
+COMMANDS = [build, ingest, fit, compare]

@@ -2,7 +2,6 @@
 
 import os
 import sys
-from pathlib import Path
 from typing import Any
 
 import click
@@ -21,7 +20,7 @@ from semspace.workflows.cli.spaces import HIT_COLUMNS, ask, open_space
 @options.as_json
 @options.computing
 def classify(
-    store: Path, inputs: tuple[str, ...], space: str | None, as_json: bool, **settings: Any
+    store: str, inputs: tuple[str, ...], space: str | None, as_json: bool, **settings: Any
 ) -> None:
     """Label the documents of files or folders, each TEXT, or each line of standard input."""
     import pyarrow as pa
@@ -42,7 +41,7 @@ def classify(
 @options.space
 @options.as_json
 def explain(
-    store: Path, text: tuple[str, ...], label: str | None, n: int, space: str | None, as_json: bool
+    store: str, text: tuple[str, ...], label: str | None, n: int, space: str | None, as_json: bool
 ) -> None:
     """Show the words that move TEXT towards a class, or away from it."""
     print_frame(ask(open_space(store, space, "ciss"), "explain", " ".join(text), label, n), as_json)
@@ -55,9 +54,7 @@ def explain(
 @options.space
 @options.as_json
 @options.computing
-def between(
-    store: Path, classes: tuple[str, str], n: int, space: str | None, as_json: bool
-) -> None:
+def between(store: str, classes: tuple[str, str], n: int, space: str | None, as_json: bool) -> None:
     """List the documents that belong most to both of two classes."""
     hits = ask(open_space(store, space, "ciss"), "documents_between", *classes, n)
     print_frame(hits, as_json, HIT_COLUMNS)
@@ -69,7 +66,7 @@ def between(
 @options.space
 @options.as_json
 @options.computing
-def doubtful(store: Path, n: int, space: str | None, as_json: bool) -> None:
+def doubtful(store: str, n: int, space: str | None, as_json: bool) -> None:
     """List the documents whose labels look wrong."""
     hits = ask(open_space(store, space, "ciss"), "doubtful_labels", n)
     print_frame(hits, as_json, ["score", "id", "labels", "suggested", "preview"])

@@ -1,6 +1,5 @@
 """The command that scores a space against people's labels and judgements."""
 
-from pathlib import Path
 from typing import Any
 
 import click
@@ -25,7 +24,7 @@ from semspace.workflows.cli.spaces import ask, open_space
 @options.as_json
 @options.computing
 def evaluate(
-    store: Path,
+    store: str,
     inputs: tuple[str, ...],
     word_pairs: str | None,
     document_pairs: str | None,

@@ -25,7 +25,7 @@ _seed = click.option("--seed", type=options.SEED, default=0, metavar="N", show_d
 @options.as_json
 @options.computing
 def cluster(
-    store: Path,
+    store: str,
     n: int,
     terms: bool,
     output: Path | None,
@@ -51,7 +51,7 @@ def cluster(
 @options.space
 @options.as_json
 @options.computing
-def thesaurus(store: Path, n: int, output: Path | None, space: str | None, as_json: bool) -> None:
+def thesaurus(store: str, n: int, output: Path | None, space: str | None, as_json: bool) -> None:
     """List the nearest terms of every term."""
     import pyarrow as pa
 
@@ -84,7 +84,7 @@ def thesaurus(store: Path, n: int, output: Path | None, space: str | None, as_js
 @options.as_json
 @options.computing
 def senses(
-    store: Path,
+    store: str,
     word: str,
     texts: tuple[str, ...],
     space: str | None,
@@ -110,7 +110,7 @@ def senses(
 @options.count
 @options.space
 @options.as_json
-def extend(store: Path, seeds: tuple[str, ...], n: int, space: str | None, as_json: bool) -> None:
+def extend(store: str, seeds: tuple[str, ...], n: int, space: str | None, as_json: bool) -> None:
     """Find more words of the class that some WORDs belong to."""
     print_frame(open_space(store, space, "wordspace").extend_class(seeds, n), as_json)
 
@@ -120,7 +120,7 @@ def extend(store: Path, seeds: tuple[str, ...], n: int, space: str | None, as_js
 @click.argument("texts", nargs=2, metavar="TEXT TEXT")
 @options.space
 @options.as_json
-def similarity(store: Path, texts: tuple[str, str], space: str | None, as_json: bool) -> None:
+def similarity(store: str, texts: tuple[str, str], space: str | None, as_json: bool) -> None:
     """Show the cosine of two texts, and how many terms they share."""
     import pandas as pd
 
@@ -136,7 +136,7 @@ def similarity(store: Path, texts: tuple[str, str], space: str | None, as_json: 
 @options.space
 @options.as_json
 def rieger(
-    store: Path, table: str, terms: tuple[str, ...], space: str | None, as_json: bool
+    store: str, table: str, terms: tuple[str, ...], space: str | None, as_json: bool
 ) -> None:
     """Show Rieger's α or δ between some TERMs, or their γ."""
     values = ask(open_space(store, space, "rieger"), table, dict.fromkeys(terms))

@@ -3,7 +3,6 @@
 import functools
 import json
 from collections.abc import Callable, Container, Iterable, Sequence
-from pathlib import Path
 from typing import Any
 
 import click
@@ -43,7 +42,7 @@ def grouped(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -
     return where or None
 
 
-store = click.argument("store", type=click.Path(path_type=Path))
+store = click.argument("store")  # a Path would tidy a URL
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 space = click.option("--space", metavar="NAME", help="The space to ask. [default: one that suits]")
 count = click.option("-n", type=click.IntRange(1), default=10, show_default=True, help="How many.")

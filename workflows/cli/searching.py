@@ -1,7 +1,6 @@
 """Commands that search."""
 
 import logging
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -35,7 +34,7 @@ log = logging.getLogger(__name__)
 @options.as_json
 @options.computing
 def search(
-    store: Path,
+    store: str,
     query: tuple[str, ...],
     queries: str | None,
     trec: bool,
@@ -70,7 +69,7 @@ def search(
 @click.option("--threshold", default=0.8, show_default=True, help="The share of terms in common.")
 @options.as_json
 @options.computing
-def duplicates(store: Path, threshold: float, as_json: bool) -> None:
+def duplicates(store: str, threshold: float, as_json: bool) -> None:
     """List the documents that nearly repeat an earlier one."""
     print_frames([ss.open(store).near_duplicates(threshold)], as_json)
 

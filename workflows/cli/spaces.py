@@ -1,7 +1,6 @@
 """Picking the space that a command asks, and asking it."""
 
 import inspect
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -15,7 +14,7 @@ if TYPE_CHECKING:
 HIT_COLUMNS = ["score", "id", "preview"]
 
 
-def open_space(store: Path, name: str | None, kind: str = "lsa") -> "Space":
+def open_space(store: str, name: str | None, kind: str = "lsa") -> "Space":
     spaces = ss.open(store).spaces
     return spaces[name] if name else spaces.default(kind)
 

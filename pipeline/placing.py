@@ -1,0 +1,40 @@
+"""Placing a store's documents in a space."""
+
+from msgspec.structs import replace
+
+from semspace.pipeline.corpus_matrix import WeightedShards
+from semspace.pipeline.execution import cache, graphs
+from semspace.pipeline.execution.resources import Resources, current
+from semspace.pipeline.kinds import open_space
+from semspace.pipeline.matrix import LOADING_BYTES_PER_NNZ
+from semspace.storage.manifest import SpaceEntry
+from semspace.storage.objects import Writer
+from semspace.storage.shards import Shard
+from semspace.storage.store import Store
+
+
+def place_documents(
+    store: Store, name: str, writer: Writer, load: WeightedShards | None = None
+) -> SpaceEntry:
+    """Write the vectors of the shards that a space has not placed yet."""
+    space = open_space(store, name)
+    entry = space.entry
+    load = load or WeightedShards(space.vocabulary, cache.new_owner(space))
+    missing = [shard for shard in store.shards() if shard.entry.name not in entry.vectors]
+    resources = for_placing(missing, entry.n_axes, len(space.vocabulary))
+    folder = f"vectors/{list(store.manifest.spaces).index(name)}"  # a name may not suit a path
+    place = space.shard_writer(writer, folder, load)
+    written = graphs.map_items(place, missing, resources, "Placing documents")
+    vectors = entry.vectors | {
+        s.entry.name: stored for s, stored in zip(missing, written, strict=True)
+    }
+    return replace(
+        entry, vectors={shard.name: vectors[shard.name] for shard in store.manifest.shards}
+    )
+
+
+def for_placing(shards: list[Shard], n_axes: int, n_terms: int) -> Resources:
+    sizes = (8 * n_axes * s.entry.n_rows + LOADING_BYTES_PER_NNZ * s.entry.nnz for s in shards)
+    work = f"Placing documents on {n_axes:,} axes"
+    remedy = ", or lower -k or --max-terms, or ingest with a smaller --shard-size"
+    return current().reserving(4 * n_axes * n_terms, max(sizes, default=0), work, remedy)

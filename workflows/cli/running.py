@@ -1,0 +1,5 @@
+"""Commands for workflow files."""
+
+import click
+
+COMMANDS: list[click.Command] = []

@@ -1,0 +1,13 @@
+"""The Python API for opening a store, and for looking after its versions."""
+
+from semspace.pipeline.text.analyser import AnalyserFunction
+from semspace.pipeline.text.options import TextOptions
+from semspace.storage.store import PathLike, Store
+from semspace.workflows.corpus import Corpus
+
+
+def open(store: PathLike, *, analyser: AnalyserFunction | None = None) -> Corpus:
+    """Open the latest version of a store. Pass `analyser` again if it was made with your own."""
+    opened = Store.open(store)
+    TextOptions(function=analyser).check_against(opened.manifest.analyser)
+    return Corpus(opened, analyser)
