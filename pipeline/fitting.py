@@ -3,7 +3,6 @@
 import dataclasses
 import json
 from importlib.metadata import version
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -17,6 +16,7 @@ from semspace.pipeline.placing import for_placing, place_documents
 from semspace.pipeline.text.analyser import Analyser, AnalyserFunction
 from semspace.pipeline.vocabulary import MatrixOptions
 from semspace.storage.checkpoints import checkpoints_of
+from semspace.storage.folders import Folder
 from semspace.storage.manifest import SpaceEntry
 from semspace.storage.objects import Writer
 from semspace.storage.store import Store
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 
 def fit_space(
-    root: Path,
+    root: Folder,
     model: "Model",
     name: str,
     options: MatrixOptions,
@@ -66,7 +66,7 @@ def fit_space(
                 entry = place_documents(draft, name, writer, matrix.load)
             finally:
                 graphs.forget_everywhere(matrix.load.owner, matrix.resources)
-            return writing.commit(_with_space(store, name, entry).manifest)
+            return writing.commit(_with_space(store, name, entry).manifest, f"fit {name}")
 
 
 def _plan(store: Store, kind: str, model: "Model", options: MatrixOptions) -> bytes:

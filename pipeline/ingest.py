@@ -6,7 +6,6 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
@@ -23,6 +22,7 @@ from semspace.pipeline.text.analyser import Analyser
 from semspace.pipeline.text.options import TextOptions
 from semspace.pipeline.text.passages import passages
 from semspace.storage.errors import InputError, check_count
+from semspace.storage.folders import Folder
 from semspace.storage.inputs import frames, reading
 from semspace.storage.inputs.columns import MADE, PARENT, SOURCE, TOKENS, choose_roles
 from semspace.storage.inputs.files import find_files
@@ -110,7 +110,7 @@ class _ShardMaker:
 
 
 def ingest(
-    root: Path,
+    root: Folder,
     inputs: "list[PathLike] | pa.Table | pd.DataFrame",
     read: ReadOptions,
     text: TextOptions,
@@ -175,7 +175,7 @@ def ingest(
             draft = Store(root, manifest)
             spaces = {name: place_documents(draft, name, writer) for name in manifest.spaces}
             manifest = replace(manifest, spaces=spaces)
-        return Ingested(writing.commit(manifest), changes, len(unread.unchanged))
+        return Ingested(writing.commit(manifest, "ingest"), changes, len(unread.unchanged))
 
 
 def _choose_roles(

@@ -16,6 +16,7 @@ import numpy as np
 from semspace.pipeline.execution import graphs
 from semspace.pipeline.execution.resources import Resources, current
 from semspace.storage.checkpoints import Checkpoints
+from semspace.storage.folders import Disk
 from semspace.storage.objects import Writer
 from semspace.storage.rows import Array, Rows
 
@@ -105,7 +106,7 @@ class ShardedMatrix:
             yield self.checkpoints
         else:
             with TemporaryDirectory(prefix="semspace-") as folder:
-                yield Checkpoints(Path(folder))
+                yield Checkpoints(Disk(Path(folder)))
 
     def reader(self) -> Callable[[], Iterator[Rows]]:
         """A function with which one task reads every block in turn."""

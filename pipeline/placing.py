@@ -1,5 +1,9 @@
 """Placing a store's documents in a space."""
 
+from collections.abc import Callable
+from functools import partial
+
+import msgspec
 from msgspec.structs import replace
 
 from semspace.pipeline.corpus_matrix import WeightedShards
@@ -7,8 +11,8 @@ from semspace.pipeline.execution import cache, graphs
 from semspace.pipeline.execution.resources import Resources, current
 from semspace.pipeline.kinds import open_space
 from semspace.pipeline.matrix import LOADING_BYTES_PER_NNZ
-from semspace.storage.manifest import SpaceEntry
-from semspace.storage.objects import Writer
+from semspace.storage.manifest import SpaceEntry, Stored, stored_objects
+from semspace.storage.objects import Writer, checksum
 from semspace.storage.shards import Shard
 from semspace.storage.store import Store
 
@@ -24,13 +28,24 @@ def place_documents(
     resources = for_placing(missing, entry.n_axes, len(space.vocabulary))
     folder = f"vectors/{list(store.manifest.spaces).index(name)}"  # a name may not suit a path
     place = space.shard_writer(writer, folder, load)
-    written = graphs.map_items(place, missing, resources, "Placing documents")
+    model = [stored.checksums for stored in stored_objects(replace(entry, vectors={}, som=None))]
+    plan = checksum(msgspec.json.encode([folder, model, entry.parameters, entry.matrix]))
+    task = partial(_place_shard, place, writer, plan)
+    written = graphs.map_items(task, missing, resources, "Placing documents")
     vectors = entry.vectors | {
         s.entry.name: stored for s, stored in zip(missing, written, strict=True)
     }
     return replace(
         entry, vectors={shard.name: vectors[shard.name] for shard in store.manifest.shards}
     )
+
+
+def _place_shard(
+    place: Callable[[Shard], Stored], writer: Writer, plan: str, shard: Shard
+) -> Stored:
+    contents = [stored.checksums for stored in stored_objects(shard.entry)]
+    key = msgspec.json.encode([plan, shard.entry.name, contents])
+    return writer.once(key, lambda: place(shard), Stored)
 
 
 def for_placing(shards: list[Shard], n_axes: int, n_terms: int) -> Resources:

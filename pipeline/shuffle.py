@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -12,6 +11,7 @@ import pyarrow as pa
 from semspace.pipeline.execution.graphs import map_items
 from semspace.pipeline.execution.jit import kernel
 from semspace.pipeline.execution.resources import Resources
+from semspace.storage.folders import Folder
 from semspace.storage.rows import Array
 from semspace.storage.spill import Spill, spill
 from semspace.storage.tables import contiguous, string_buffers
@@ -31,7 +31,7 @@ def shuffle(
     *,
     key: str,
     n_rows: int,
-    near: Path,
+    near: Folder,
     resources: Resources,
     name: str,
 ) -> tuple[list[Note], list[Result]]:
@@ -41,7 +41,8 @@ def shuffle(
     `n_rows` is about how many rows there are in all.
     """
     resources = resources.reserving(0, TASK_BYTES, name)
-    with spill(near, max(1, math.ceil(n_rows / ROWS_PER_BUCKET))) as files:
+    n_buckets = max(1, math.ceil(n_rows / ROWS_PER_BUCKET))
+    with spill(near, n_buckets, is_shared=bool(resources.client)) as files:
         notes = map_items(
             partial(_scatter, produce, key, files), list(enumerate(items)), resources, name
         )

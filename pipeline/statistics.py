@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -11,6 +10,7 @@ import pyarrow as pa
 from semspace.pipeline.execution.jit import kernel
 from semspace.pipeline.execution.resources import Resources
 from semspace.pipeline.shuffle import shuffle
+from semspace.storage.folders import Folder
 from semspace.storage.rows import Array
 from semspace.storage.shards import Shard
 from semspace.storage.tables import concat, distinct
@@ -28,7 +28,7 @@ class ShardTotals(NamedTuple):
 def term_statistics(
     shards: Sequence[Shard],
     consume: Callable[[int, pa.Table], Result],
-    near: Path,
+    near: Folder,
     resources: Resources,
 ) -> tuple[list[ShardTotals], list[Result]]:
     """Merge the shards' terms exactly, and hand them to `consume` a numbered part at a time.

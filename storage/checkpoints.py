@@ -1,21 +1,22 @@
 """What a fit keeps between its passes: state too large for memory, and what a rerun needs."""
 
-import shutil
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
+import xxhash
 
 from semspace.storage.errors import StoreError, is_disk_full
+from semspace.storage.folders import Folder
 from semspace.storage.objects import checksum
 from semspace.storage.rows import Array
 
 CHECKPOINTS = "checkpoints"
+
+_SEAL_BYTES = 16
 
 Handle = Array | str
 
@@ -29,25 +30,26 @@ class Saved(NamedTuple):
 class Checkpoints:
     """Arrays by key, in `folder`. Without a folder nothing is saved, and state stays in memory."""
 
-    folder: Path | None = None
+    folder: Folder | None = None
 
     def save(self, key: str, array: Array, facts: Any = None) -> None:
         """Replace what `key` holds, whole or not at all. The checksum stands in for a sync."""
         if self.folder:
-            array, draft = np.ascontiguousarray(array), self.folder / uuid.uuid4().hex
+            array = np.ascontiguousarray(array)
             header = msgspec.json.encode([array.dtype.str, array.shape, facts])
-            with draft.open("wb") as file:
-                file.writelines([_seal(header, array), b"\n", header, b"\n", array.data])
-            draft.replace(self.folder / key)
+            content = array.reshape(-1).view(np.uint8)
+            # The array comes first, so that it is aligned when it is read.
+            tail = header + len(header).to_bytes(8, "little")
+            self.folder.write(key, content.data, tail, _seal(content, tail))
 
     def load(self, key: str) -> Saved | None:
         """What was saved, unless it is absent or damaged."""
         if self.folder:
-            with suppress(FileNotFoundError), (self.folder / key).open("rb") as file:
-                seal, header = file.readline()[:-1], file.readline()[:-1]
-                content = np.fromfile(file, np.uint8)
-                if seal == _seal(header, content):
-                    dtype, shape, facts = msgspec.json.decode(header)
+            with suppress(FileNotFoundError):
+                body, seal = np.split(self.folder.read(key), [-_SEAL_BYTES])
+                if seal.tobytes() == _seal(body):
+                    content, header = np.split(body[:-8], [-int(body[-8:].view("<u8")[0])])
+                    dtype, shape, facts = msgspec.json.decode(header.data)
                     return Saved(content.view(dtype).reshape(shape), facts)
         return None
 
@@ -66,21 +68,25 @@ class Checkpoints:
 
 
 @contextmanager
-def checkpoints_of(root: Path, name: str, plan: bytes) -> Iterator[Checkpoints]:
+def checkpoints_of(root: Folder, name: str, plan: bytes) -> Iterator[Checkpoints]:
     """The checkpoints of a named fit. They outlast a failure, and serve only the same plan."""
-    prefix = checksum(name.encode())
-    folder = root / CHECKPOINTS / f"{prefix}-{checksum(plan)}"
-    for outdated in set(folder.parent.glob(f"{prefix}-*")) - {folder}:
-        shutil.rmtree(outdated, ignore_errors=True)
-    folder.mkdir(parents=True, exist_ok=True)
+    prefix, parent = checksum(name.encode()), root / CHECKPOINTS
+    own = f"{prefix}-{checksum(plan)}"
+    for other in parent.names():
+        if other.startswith(prefix) and other != own:
+            (parent / other).discard()
+    folder = (parent / own).make()
     try:
         yield Checkpoints(folder)
     except OSError as error:
         if is_disk_full(error):  # they would keep it so
-            shutil.rmtree(folder, ignore_errors=True)
+            folder.discard()
         raise
-    shutil.rmtree(folder, ignore_errors=True)
+    folder.discard()
 
 
-def _seal(header: bytes, content: Array) -> bytes:
-    return (checksum(header) + checksum(content)).encode()
+def _seal(*parts: Any) -> bytes:
+    digest = xxhash.xxh3_128()
+    for part in parts:
+        digest.update(part)
+    return digest.digest()

@@ -2,7 +2,8 @@
 
 import difflib
 import errno
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import Any
 
@@ -53,6 +54,25 @@ class SemspaceWarning(UserWarning):
 
 def is_disk_full(error: OSError) -> bool:
     return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+@contextmanager
+def store_failures(root: object, action: str) -> Iterator[None]:
+    """Turn the complaint of a disk or of S3 into a message that names the store."""
+    try:
+        yield
+    except OSError as error:
+        if is_disk_full(error):
+            remedy = "Free some disk space"
+        elif "://" in str(root):
+            remedy = "Check the bucket, the credentials and the network"
+        else:
+            remedy = "Check the folder and its permissions"
+        cause = str(error.strerror or error).rstrip(".") or type(error).__name__
+        raise StoreError(
+            f"Cannot {action} the store {root}: {cause}. {remedy}, then run again. "
+            "Nothing already stored was changed."
+        ) from error
 
 
 def check_count(name: str, value: Any, least: int = 1) -> None:

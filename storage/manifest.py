@@ -100,6 +100,8 @@ class Manifest(Struct, frozen=True):
     shards: list[ShardEntry] = []
     terms: list[Stored] = []
     spaces: dict[str, SpaceEntry] = {}
+    note: str = ""
+    pruned: list[Stored] = []
 
 
 def stored_objects(node: object) -> Iterator[Stored]:
@@ -114,3 +116,7 @@ def stored_objects(node: object) -> Iterator[Stored]:
         case list():
             for item in node:
                 yield from stored_objects(item)
+
+
+def stored_files(node: object) -> set[str]:
+    return {stored.path + key for stored in stored_objects(node) for key in stored.checksums}

@@ -5,20 +5,23 @@ byte before it is used, and takes a third of the time, which every pass over a l
 """
 
 import json
-import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import xxhash
 
-from semspace.storage.errors import DamageError, StoreError
-from semspace.storage.manifest import Stored
+from semspace.storage.errors import DamageError, StoreError, store_failures
+from semspace.storage.folders import Folder
+from semspace.storage.manifest import Stored, stored_objects
 from semspace.storage.rows import Array, Rows
+
+Result = TypeVar("Result")
 
 _CSR_ARRAYS = ("indptr", "indices", "data")
 
@@ -31,7 +34,7 @@ def checksum(content: Any) -> str:
 class Reader:
     """Reads the objects of the store at `root`."""
 
-    root: Path
+    root: Folder
 
     def table(self, stored: Stored, columns: Sequence[str] | None = None) -> pa.Table:
         file = pq.ParquetFile(pa.BufferReader(self.file(stored, "")))
@@ -58,12 +61,11 @@ class Reader:
     def file(self, stored: Stored, key: str) -> Array:
         """The verified bytes of one of an object's files."""
         path = stored.path + key
-        try:
-            content = np.fromfile(self.root / path, np.uint8)
-        except FileNotFoundError:
-            raise DamageError(self.root, f"{path} is missing") from None
-        except OSError as error:
-            raise StoreError(f"Cannot read {self.root / path}: {error.strerror}.") from error
+        with store_failures(self.root, f"read {path} of"):
+            try:
+                content = self.root.read(path)
+            except FileNotFoundError:
+                raise DamageError(self.root, f"{path} is missing") from None
         if checksum(content) != stored.checksums[key]:
             raise DamageError(self.root, f"{path} does not match its checksum")
         return content
@@ -74,6 +76,21 @@ class Writer(Reader):
     """Adds objects below `folder`, which belongs to one transaction."""
 
     folder: str
+    attempts: tuple[str, ...] = ()  # the folders of runs that were stopped before their commit
+
+    def once(self, plan: bytes, make: Callable[[], Result], type_: type[Result]) -> Result:
+        """What `make` writes, or what a stopped run wrote for the same plan if that is whole."""
+        receipt = f"receipts/{xxhash.xxh3_128_hexdigest(plan)}"
+        for folder in self.attempts:
+            with suppress(FileNotFoundError, msgspec.DecodeError, DamageError):
+                result = msgspec.json.decode(self.root.read(f"{folder}/{receipt}").data, type=type_)
+                for stored in stored_objects(result):
+                    for key in stored.checksums:
+                        self.file(stored, key)
+                return result
+        result = make()
+        self._write(receipt, {"": msgspec.json.encode(result)})
+        return result
 
     def write_table(self, name: str, table: pa.Table) -> Stored:
         sink = pa.BufferOutputStream()
@@ -109,24 +126,17 @@ class Writer(Reader):
         return self._write(name, {f"/{key}": node[key].as_numpy_array() for key in sorted(node)})
 
     def _write(self, name: str, files: Mapping[str, Any]) -> Stored:
-        # This is what stops the tasks that an interrupted run leaves behind.
-        if not (self.root / self.folder).is_dir():
+        folder = self.root / self.folder
+        try:
+            for key, content in files.items():
+                folder.write(name + key, content, will_sync=True)
+        except FileNotFoundError:
             raise StoreError(
-                f"{self.root / self.folder} is gone: the run was stopped, or this worker does not "
-                "see the store. Put the store on a disk that all workers share."
-            )
-        path = f"{self.folder}/{name}"
-        for key, content in files.items():
-            _write_file(self.root / (path + key), content)
-        return Stored(path, {key: checksum(content) for key, content in files.items()})
-
-
-def _write_file(path: Path, content: Any) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("wb") as file:
-        file.write(content)
-        if hasattr(os, "posix_fadvise"):  # starts the disk now, so that the commit need not wait
-            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+                f"{folder} is gone: the run was stopped, or this worker does not see the store. "
+                "Put the store on a disk that all workers share, or on S3."
+            ) from None
+        checksums = {key: checksum(content) for key, content in files.items()}
+        return Stored(f"{self.folder}/{name}", checksums)
 
 
 def _encode_array(node: dict[str, Any], name: str | None, array: Array) -> None:

@@ -1,7 +1,9 @@
 """Scratch files that regroup rows by bucket, so that one bucket at a time is in memory."""
 
+import itertools
 import os
 import tempfile
+import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,40 +12,53 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from semspace.storage.folders import Disk, Folder
 from semspace.storage.rows import Array
+
+SCRATCH = "scratch-"
 
 
 @dataclass(frozen=True)
 class Spill:
-    """One Arrow file for each source, with one record batch for each bucket."""
+    """One file for each source: where each bucket starts, then an Arrow stream for each."""
 
-    folder: Path
+    folder: Folder
     n_buckets: int
 
     def write(self, source: int, table: pa.Table, hashes: Array) -> None:
         buckets = (hashes % np.uint64(self.n_buckets)).astype(np.min_scalar_type(self.n_buckets))
         ends = np.cumsum(np.bincount(buckets, minlength=self.n_buckets))
-        order = np.argsort(buckets, kind="stable")
-        columns = [column.combine_chunks() for column in table.take(order).columns]
-        batch = pa.record_batch(columns, schema=table.schema)
-        with pa.ipc.new_file(str(self.folder / str(source)), table.schema) as writer:
-            for start, end in zip([0, *ends[:-1]], ends, strict=True):
-                writer.write_batch(batch[start:end])
+        table = table.take(np.argsort(buckets, kind="stable"))
+        streams = [_as_stream(table[start:end]) for start, end in itertools.pairwise([0, *ends])]
+        starts = np.cumsum([8 * (self.n_buckets + 1), *map(len, streams)], dtype="<i8")
+        self.folder.write(str(source), starts.data, *streams)
 
     def read(self, bucket: int, sources: Sequence[int]) -> pa.Table:
         """The rows of one bucket, in the order of the sources."""
-        batches = []
-        for source in sources:
-            with pa.OSFile(str(self.folder / str(source))) as file:
-                batches.append(pa.ipc.open_file(file).get_batch(bucket))
-        return pa.Table.from_batches(batches).combine_chunks()
+        tables = []
+        for name in map(str, sources):
+            start, stop = self.folder.read(name, 8 * bucket, 8 * bucket + 16).view("<i8").tolist()
+            stream = pa.py_buffer(self.folder.read(name, start, stop))
+            tables.append(pa.ipc.open_stream(stream).read_all())
+        return pa.concat_tables(tables).combine_chunks()
+
+
+def _as_stream(table: pa.Table) -> pa.Buffer:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    return sink.getvalue()
 
 
 @contextmanager
-def spill(near: Path, n_buckets: int) -> Iterator[Spill]:
-    """Scratch space in `near`, which workers share, or if that is read-only in the system's."""
-    parent = near if os.access(near, os.W_OK) else None
-    with tempfile.TemporaryDirectory(
-        prefix="scratch-", dir=parent, ignore_cleanup_errors=True
-    ) as folder:
-        yield Spill(Path(folder), n_buckets)
+def spill(near: Folder, n_buckets: int, is_shared: bool) -> Iterator[Spill]:
+    """Scratch space in `near`; or in the system's, if that will do and `near` is no good disk."""
+    is_writable = isinstance(near, Disk) and os.access(near.path, os.W_OK)
+    if is_writable or (is_shared and not isinstance(near, Disk)):
+        folder = (near / f"{SCRATCH}{uuid.uuid4().hex}").make()
+    else:
+        folder = Disk(Path(tempfile.mkdtemp(prefix="semspace-")))
+    try:
+        yield Spill(folder, n_buckets)
+    finally:
+        folder.discard()

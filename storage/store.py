@@ -1,13 +1,23 @@
 """Opening a store at one version."""
 
 import os
+import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 import msgspec
 
-from semspace.storage.errors import DamageError, InputError, StoreError
+from semspace.storage.buckets import Bucket
+from semspace.storage.errors import (
+    DamageError,
+    InputError,
+    NotFoundError,
+    StoreError,
+    store_failures,
+)
+from semspace.storage.folders import Disk, Folder
 from semspace.storage.manifest import FORMAT_VERSION, Manifest
 from semspace.storage.objects import Reader, checksum
 from semspace.storage.shards import Shard, Where, check_columns
@@ -30,20 +40,23 @@ class _Envelope(msgspec.Struct):
 class Store:
     """One version of a store. Later commits do not change what it reads."""
 
-    root: Path
+    root: Folder
     manifest: Manifest
 
     @classmethod
-    def open(cls, path: PathLike) -> Self:
+    def open(cls, path: PathLike | Folder, version: int | None = None) -> Self:
+        """The latest version, unless another is named."""
         root = store_root(path)
-        if not root.exists():
-            raise StoreError(f"There is no store at {path}. Make one with `semspace build`.")
-        if not is_store(root):
-            raise StoreError(f"{path} is not a semspace store. Check the path.")
-        manifest = latest_manifest(root)
-        if not manifest.version:
-            raise StoreError(f"No ingest into {path} has finished. Run `semspace ingest` again.")
-        return cls(root, manifest)
+        with store_failures(root, "read"):
+            versions = versions_of(root)
+            if not versions:
+                raise _without_versions(root, path)
+            if version is not None and version not in versions:
+                raise NotFoundError(
+                    f"The store has no version {version!r}. `semspace versions` lists those that "
+                    f"are kept, from {versions[0]} to {versions[-1]}."
+                )
+            return cls(root, read_manifest(root, version or versions[-1]))
 
     @property
     def reader(self) -> Reader:
@@ -59,21 +72,37 @@ class Store:
         return [Shard(self.reader, entry, where or None) for entry in self.manifest.shards]
 
 
-def store_root(path: PathLike) -> Path:
-    if "://" in str(path):
-        raise InputError("A store must be a folder on a local or shared disk, not a URL.")
-    return Path(path).expanduser().resolve()
+def store_root(path: PathLike | Folder) -> Folder:
+    if isinstance(path, Folder):
+        return path
+    if str(path).startswith("s3://"):
+        return Bucket.at(str(path))
+    if re.match(r"\w{2,}:/", str(path)):  # also a URL that a Path has tidied
+        raise InputError("A store must be a folder on a disk, or text such as s3://bucket/folder.")
+    return Disk(Path(path).expanduser().resolve())
 
 
-def is_store(folder: Path) -> bool:
-    marker = folder / MARKER
-    return any((folder / MANIFESTS).glob("??????????.json")) or (
-        marker.is_file() and marker.read_bytes() == MARKER_CONTENT
-    )
+def is_store(root: Folder) -> bool:
+    with suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError):
+        return bool(versions_of(root)) or root.read(MARKER).tobytes() == MARKER_CONTENT
+    return False
 
 
-def manifest_path(root: Path, version: int) -> Path:
-    return root / MANIFESTS / f"{version:010d}.json"
+def versions_of(root: Folder) -> list[int]:
+    with suppress(NotADirectoryError):
+        names = (root / MANIFESTS).names()
+        return [int(name[:10]) for name in names if re.fullmatch(r"\d{10}\.json", name)]
+    return []
+
+
+def data_folders(root: Folder) -> dict[str, int]:
+    """Each transaction's folder, and the version that it was for."""
+    names = (root / DATA).names()
+    return {f"{DATA}/{name}": int(name[:10]) for name in names if re.match(r"\d{10}-", name)}
+
+
+def manifest_key(version: int) -> str:
+    return f"{MANIFESTS}/{version:010d}.json"
 
 
 def encode_manifest(manifest: Manifest) -> bytes:
@@ -81,15 +110,18 @@ def encode_manifest(manifest: Manifest) -> bytes:
     return msgspec.json.encode(_Envelope(FORMAT_VERSION, checksum(body), msgspec.Raw(body)))
 
 
-def latest_manifest(root: Path) -> Manifest:
+def latest_manifest(root: Folder) -> Manifest:
     """The newest manifest, or an empty one of version 0."""
-    path = max((root / MANIFESTS).glob("[0-9]" * 10 + ".json"), default=None)
-    if path is None:
-        if (root / DATA).exists() and not (root / MANIFESTS).exists():
-            raise DamageError(root, f"the folder {MANIFESTS} is missing")
-        return Manifest()
+    if versions := versions_of(root):
+        return read_manifest(root, versions[-1])
+    if isinstance(root, Disk) and DATA in (names := root.names()) and MANIFESTS not in names:
+        raise DamageError(root, f"the folder {MANIFESTS} is missing")
+    return Manifest()
+
+
+def read_manifest(root: Folder, version: int) -> Manifest:
     try:
-        envelope = msgspec.json.decode(path.read_bytes(), type=_Envelope)
+        envelope = msgspec.json.decode(root.read(manifest_key(version)).tobytes(), type=_Envelope)
         if envelope.format > FORMAT_VERSION:
             raise StoreError(
                 f"The store {root} has format {envelope.format}, and this semspace reads up to "
@@ -99,4 +131,13 @@ def latest_manifest(root: Path) -> Manifest:
             raise ValueError("it does not match its checksum")
         return msgspec.json.decode(envelope.manifest, type=Manifest)
     except ValueError as error:
-        raise DamageError(root, f"{path.relative_to(root)} is unreadable ({error})") from None
+        raise DamageError(root, f"{manifest_key(version)} is unreadable ({error})") from None
+
+
+def _without_versions(root: Folder, path: object) -> StoreError:
+    if is_store(root):
+        latest_manifest(root)
+        return StoreError(f"No ingest into {path} has finished. Run `semspace ingest` again.")
+    if root.path.exists() if isinstance(root, Disk) else root.names():
+        return StoreError(f"{path} is not a semspace store. Check the path.")
+    return StoreError(f"There is no store at {path}. Make one with `semspace build`.")

@@ -1,19 +1,24 @@
 """Writing the next version of a store, whole or not at all."""
 
-import os
-import shutil
 import uuid
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from datetime import UTC, datetime
-from pathlib import Path
 
-import filelock
 from msgspec.structs import replace
 
-from semspace.storage.errors import DamageError, StoreBusyError, StoreError, is_disk_full
-from semspace.storage.manifest import Manifest, stored_objects
+from semspace.storage.errors import (
+    DamageError,
+    InputError,
+    StoreBusyError,
+    StoreError,
+    is_disk_full,
+    store_failures,
+)
+from semspace.storage.folders import Disk, Folder
+from semspace.storage.leases import LEASES, Lease, lease
+from semspace.storage.manifest import Manifest, stored_files
 from semspace.storage.objects import Writer
 from semspace.storage.store import (
     DATA,
@@ -21,132 +26,130 @@ from semspace.storage.store import (
     MARKER,
     MARKER_CONTENT,
     Store,
+    data_folders,
     encode_manifest,
     is_store,
     latest_manifest,
-    manifest_path,
+    manifest_key,
+    versions_of,
 )
 
-_LOCK = "writer.lock"
-_SYNC_THREADS = 8  # syncing waits on the disk, so this does not follow the number of cores
+_held: ContextVar[tuple[Folder, Lease] | None] = ContextVar("held", default=None)
 
 
 class Transaction:
-    """New objects go to a folder of their own, and count once a manifest names them."""
+    """New objects go to a folder of their own, and count once a manifest names them.
 
-    def __init__(self, root: Path) -> None:
-        self.base = Store(root, latest_manifest(root))
+    The folders of earlier attempts at the same version stay until then, for what they finished.
+    """
+
+    def __init__(self, root: Folder, held: Lease) -> None:
+        self.base, self._lease = Store(root, latest_manifest(root)), held
         self._version = self.base.manifest.version + 1
-        self.writer = Writer(root, f"{DATA}/{self._version:010d}-{uuid.uuid4().hex[:8]}")
-        self._folder = root / self.writer.folder
+        folders = data_folders(root)
+        if (last := max(folders.values(), default=0)) > self._version:
+            raise DamageError(root, f"the manifest of version {last - 1} is missing")
+        attempts = tuple(name for name, version in folders.items() if version == self._version)
+        self.writer = Writer(root, f"{DATA}/{self._version:010d}-{uuid.uuid4().hex[:8]}", attempts)
 
-    def commit(self, manifest: Manifest) -> Store:
-        root = self.base.root
+    def commit(self, manifest: Manifest, note: str = "") -> Store:
+        root, folders = self.base.root, (self.writer.folder, *self.writer.attempts)
         created = datetime.now(UTC).isoformat(timespec="seconds")
-        manifest = replace(manifest, version=self._version, created=created)
-        self._drop_unnamed_files(manifest)
-        draft = self._folder / "manifest.json"
-        draft.write_bytes(encode_manifest(manifest))
-        written = [*self._folder.rglob("*"), self._folder, root / DATA, root / MARKER, root]
-        with ThreadPoolExecutor(_SYNC_THREADS) as pool:
-            list(pool.map(_sync, written))
+        manifest = replace(manifest, version=self._version, created=created, note=note)
+        named = {key for key in stored_files(manifest) if key.startswith(folders)}
+        written = {f"{folder}/{key}" for folder in folders for key in (root / folder).sizes()}
+        if missing := named - written:
+            raise StoreError(f"{root}/{min(missing)} was removed during the run. Run again.")
+        root.sync([*named, MARKER])
+        self._lease.renew()
         try:
-            # Unlike a rename, a link never replaces the manifest of a writer that got there first.
-            manifest_path(root, self._version).hardlink_to(draft)
+            root.create(manifest_key(self._version), encode_manifest(manifest))
         except FileExistsError:
-            raise _busy(root) from None
-        draft.unlink()
-        _sync(root / MANIFESTS)
+            raise StoreBusyError(f"Another run has just changed {root}. Run again.") from None
+        with suppress(OSError):  # gc finds what is left
+            (root / DATA).remove(key.removeprefix(f"{DATA}/") for key in written - named)
+        for folder in folders:
+            if not any(key.startswith(folder) for key in named):
+                (root / folder).discard()
         return Store(root, manifest)
 
-    def _drop_unnamed_files(self, manifest: Manifest) -> None:
-        named = {item.path + key for item in stored_objects(manifest) for key in item.checksums}
-        for path in sorted(self._folder.rglob("*"), reverse=True):  # children before parents
-            if path.is_dir():
-                if not any(path.iterdir()):
-                    path.rmdir()
-            elif path.relative_to(self.base.root).as_posix() not in named:
-                path.unlink()
+    def abandon(self, with_earlier_attempts: bool = False) -> None:
+        """Delete what was written, unless it was committed."""
+        if self._version > max(versions_of(self.base.root), default=0):
+            for folder in (self.writer.folder, *self.writer.attempts * with_earlier_attempts):
+                (self.base.root / folder).discard()
 
 
 @contextmanager
-def transaction(root: Path) -> Iterator[Transaction]:
-    """Hold the store for writing, and create it if need be. What is not committed is removed."""
-    existed = root.exists()
+def holding(root: Folder) -> Iterator[Lease]:
+    """Hold the store for several transactions, and create it if need be."""
+    if (outer := _held.get()) and outer[0] == root:
+        yield outer[1]
+        return
+    existed = not isinstance(root, Disk) or root.path.exists()
+    with store_failures(root, "write to"):
+        _claim(root)
     try:
-        _claim_folder(root)
-        # The system frees the lock when its holder dies, so a rerun after a kill never waits.
-        with filelock.FileLock(root / _LOCK, blocking=False):
-            try:
-                _remove_uncommitted(root)
-                (root / MANIFESTS).mkdir(exist_ok=True)
-                if not (root / MARKER).exists():
-                    (root / MARKER).write_bytes(MARKER_CONTENT)
-                current = Transaction(root)
-                (root / current.writer.folder).mkdir(parents=True)
-                yield current
-            finally:
-                if not _remove_uncommitted(root):
-                    _remove_empty_store(root, keep_folder=existed)
-    except filelock.Timeout:
-        raise _busy(root) from None
-    except OSError as error:
-        is_full = is_disk_full(error)
-        remedy = "Free some disk space" if is_full else "Check the folder and its permissions"
-        raise StoreError(
-            f"Cannot write to the store {root}: {error.strerror or error}. "
-            f"{remedy}, then run again. Nothing already stored was changed."
-        ) from error
+        with store_failures(root, "write to"), lease(root, "writer") as held:
+            if not (root / DATA).names():  # else a lost folder of manifests must be noticed
+                (root / MANIFESTS).make()
+            if MARKER not in root.names():
+                root.write(MARKER, MARKER_CONTENT)
+            with _with_held((root, held)):
+                yield held
+    finally:
+        _remove_if_unused(root, keep_folder=existed)
 
 
-def _claim_folder(root: Path) -> None:
-    if root.is_file() or (
-        root.exists() and not is_store(root) and not _holds_only_scaffolding(root)
-    ):
+@contextmanager
+def transaction(root: Folder) -> Iterator[Transaction]:
+    """What an interrupted transaction has written is kept for the next. Else it is removed."""
+    with holding(root) as held, _with_held(None), store_failures(root, "write to"):
+        current = Transaction(root, held)
+        (root / current.writer.folder).make()
+        try:
+            yield current
+        except BaseException as error:
+            is_full = isinstance(error, OSError) and is_disk_full(error)
+            if is_full or isinstance(error, InputError):
+                current.abandon(with_earlier_attempts=is_full)
+            raise
+        current.abandon()
+
+
+@contextmanager
+def _with_held(held: tuple[Folder, Lease] | None) -> Iterator[None]:
+    token = _held.set(held)
+    try:
+        yield
+    finally:
+        _held.reset(token)
+
+
+def _claim(root: Folder) -> None:
+    is_file = isinstance(root, Disk) and root.path.is_file()
+    if is_file or not (_holds_only_scaffolding(root) or is_store(root)):
         raise StoreError(
             f"{root} exists and is not a semspace store. Name a new or empty folder; "
             "the store comes first, then the inputs."
         )
-    root.mkdir(parents=True, exist_ok=True)
 
 
-def _holds_only_scaffolding(root: Path) -> bool:
+def _holds_only_scaffolding(root: Folder) -> bool:
     """True for an empty folder, and for a store whose creation has only just begun."""
-    names = {path.name for path in root.iterdir()}
-    return not names or (_LOCK in names and names <= {_LOCK, MANIFESTS, MARKER})
+    names = set(root.names())
+    visible = {name for name in names if not name.startswith(".")}
+    return not names or (LEASES in names and visible <= {LEASES, MANIFESTS})
 
 
-def _remove_uncommitted(root: Path) -> int:
-    """Delete the folders of transactions that did not commit, and return the latest version."""
-    latest = latest_manifest(root).version
-    for folder in sorted((root / DATA).glob("[0-9]" * 10 + "-*"), reverse=True):
-        version = int(folder.name[:10])
-        if version > latest + 1:  # it was built on a version that is gone
-            raise DamageError(root, f"the manifest of version {version - 1} is missing")
-        if version > latest:
-            # Renamed first, so that tasks which are still running cannot add to it.
-            shutil.rmtree(folder.rename(f"{folder}-removed"), ignore_errors=True)
-    return latest
-
-
-def _remove_empty_store(root: Path, keep_folder: bool) -> None:
+def _remove_if_unused(root: Folder, keep_folder: bool) -> None:
+    """A first ingest that failed leaves no store behind."""
     with suppress(OSError):  # whatever stays is a store without versions, which is harmless
-        for name in (DATA, MANIFESTS):
-            if (root / name).exists():
-                (root / name).rmdir()
-        for name in (MARKER, _LOCK):
-            (root / name).unlink(missing_ok=True)
-        if not keep_folder:
-            root.rmdir()
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
-def _busy(root: Path) -> StoreBusyError:
-    return StoreBusyError(f"Another run is writing to {root}. Run again when it has finished.")
+        if versions_of(root) or list(root.sizes()) != [MARKER]:
+            return
+        if isinstance(root, Disk):
+            for name in set(root.names()) - {MARKER}:
+                (root.path / name).rmdir()
+        root.remove([MARKER])
+        if isinstance(root, Disk) and not keep_folder:
+            root.path.rmdir()

@@ -6,8 +6,13 @@ from semspace.storage.store import PathLike, Store
 from semspace.workflows.corpus import Corpus
 
 
-def open(store: PathLike, *, analyser: AnalyserFunction | None = None) -> Corpus:
-    """Open the latest version of a store. Pass `analyser` again if it was made with your own."""
-    opened = Store.open(store)
+def open(
+    store: PathLike, *, version: int | None = None, analyser: AnalyserFunction | None = None
+) -> Corpus:
+    """Open a store, by default at its latest version.
+
+    Pass `analyser` again if it was made with your own.
+    """
+    opened = Store.open(store, version)
     TextOptions(function=analyser).check_against(opened.manifest.analyser)
     return Corpus(opened, analyser)

@@ -1,7 +1,6 @@
 """Rieger's space as a scikit-learn estimator."""
 
 import math
-import shutil
 from functools import partial
 from typing import Any, Self
 
@@ -88,7 +87,7 @@ class Rieger(Model):
         n_axes = min(self.n_components or n_terms, n_terms)
         tile_bytes, work = 6 * n_terms**2, f"Rieger's space of {n_terms:,} terms"
         disk_bytes = tile_bytes + 4 * n_axes * (n_terms + n_documents)
-        free = shutil.disk_usage(matrix.writer.root).free if matrix.writer else disk_bytes
+        free = matrix.writer.root.free_bytes() if matrix.writer else disk_bytes
         if n_terms > MAX_TERMS or disk_bytes > free:
             minutes = math.ceil(n_terms**3 / (_FLOPS_PER_CORE * matrix.resources.threads) / 60)
             raise ResourceError(

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
-from tempfile import gettempdir
 
 import numpy as np
 import pyarrow as pa
@@ -36,7 +34,7 @@ def near_duplicates(store: Store, threshold: float) -> pa.Table:
         _pairs_in,
         key="key",
         n_rows=_BANDS * int(firsts[-1]) // 4,  # the rows are narrow
-        near=Path(gettempdir()) if not resources.client else store.root,
+        near=store.root,
         resources=resources,
         name="Near-duplicates",
     )

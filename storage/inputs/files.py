@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from semspace.storage.errors import InputError, listing
+from semspace.storage.folders import Disk
 from semspace.storage.inputs.pieces import InputFile
 from semspace.storage.store import MARKER, PathLike, is_store
 
@@ -59,7 +60,7 @@ def _expand(given: str) -> tuple[Path, list[Path]]:
         if not format_of(path):
             raise InputError(f"The format of {given} is not known. {_KNOWN}")
         return path.parent, [path]
-    if is_store(path):
+    if is_store(Disk(path)):
         raise InputError(
             f"{given} is a store, not an input: the store comes first, then the inputs."
         )
@@ -76,7 +77,7 @@ def _expand(given: str) -> tuple[Path, list[Path]]:
 def _walk(top: Path) -> Iterator[Path]:
     """The files below a folder, in order, without hidden ones, job markers and stores."""
     entries = sorted(os.scandir(top), key=lambda entry: entry.name)
-    if any(entry.name == MARKER for entry in entries) and is_store(top):
+    if any(entry.name == MARKER for entry in entries) and is_store(Disk(top)):
         return
     for entry in entries:
         if entry.name.startswith(".") or entry.name in ("__MACOSX", "_SUCCESS", "_metadata"):

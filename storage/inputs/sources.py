@@ -40,7 +40,7 @@ class Sources:
     """Each file has a state made of its size, time and options. A text file also has an id."""
 
     def __init__(self, store: Store) -> None:
-        self._root, stored = store.root, store.manifest.sources
+        self._root, stored = Path(str(store.root)), store.manifest.sources
         columns = (store.reader.table(stored) if stored else _SCHEMA.empty_table()).to_pydict()
         self._states: dict[str, int] = dict(zip(columns["path"], columns["state"], strict=True))
         self._ids: dict[str, str | None] = dict(zip(columns["path"], columns["id"], strict=True))

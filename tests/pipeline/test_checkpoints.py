@@ -11,6 +11,7 @@ from corpora import themed
 
 import semspace as ss
 from semspace.storage.checkpoints import Checkpoints
+from semspace.storage.folders import Disk
 
 DOCUMENTS = themed(words_per_theme=200)
 MODELS = {
@@ -68,7 +69,7 @@ def test_a_damaged_checkpoint_is_not_used(fit, tmp_path, model):
 
 
 def test_no_flipped_bit_gets_past_the_seal(tmp_path):
-    checkpoints = Checkpoints(tmp_path)
+    checkpoints = Checkpoints(Disk(tmp_path))
     checkpoints.save("key", np.eye(2), {"pass": 3})
     assert checkpoints.load("key").facts == {"pass": 3}
     whole = (tmp_path / "key").read_bytes()

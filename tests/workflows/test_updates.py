@@ -79,8 +79,7 @@ def test_a_stopped_run_leaves_the_store_whole(store, tmp_path, built, stop, stat
     pd.testing.assert_frame_equal(ss.open(store).search("sky1"), expected)
 
     assert len(corpus := ss.ingest(store, tmp_path / "more.parquet")) == len(built) + 3000
-    assert corpus.verify() > 0
-    assert len(list(store.glob("data/*"))) == 3
+    assert corpus.verify() > 0.9 * sum(path.is_file() for path in store.glob("data/**/*"))
 
 
 def test_text_files_of_one_name_are_told_apart_and_keep_their_ids(store, tmp_path):
