@@ -6,9 +6,9 @@ import uuid
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import dask.config
 import dask.threaded
 from dask.task_spec import DataNode, Task, TaskRef
 
@@ -18,7 +18,6 @@ from semspace.pipeline.execution.resources import Resources, release_memory
 
 if TYPE_CHECKING:
     import dask.array
-    from distributed import Client
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -81,7 +80,7 @@ def forget_everywhere(owner: str, resources: Resources) -> None:
     """Drop an owner's blocks from the cache of this process and of each worker."""
     cache.forget(owner)
     if resources.client:
-        resources.client.run(cache.forget, owner, on_error="ignore")
+        resources.client.tell_workers(partial(cache.forget, owner))
 
 
 def _map_graph(
@@ -125,29 +124,10 @@ def _compute(
             report(done / total, f"{done:,} of {total:,} tasks")
 
         if resources.client:
-            return _compute_on_cluster(graph, outputs, resources.client, advance)
+            return resources.client.compute(graph, outputs, advance)
         pool = ThreadPoolExecutor(resources.workers, "semspace")
         try:
             callbacks = [(None, None, None, advance, None)]
             return list(dask.threaded.get(graph, outputs, pool=pool, callbacks=callbacks))
         finally:
             pool.shutdown(wait=False, cancel_futures=True)  # so that Ctrl-C is prompt
-
-
-def _compute_on_cluster(
-    graph: dict[Any, Any], outputs: list[Key], client: "Client", advance: Callable[[], None]
-) -> list[Any]:
-    from distributed import as_completed
-
-    # The model is in the graph on purpose: scattered data would die with its worker.
-    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
-        futures = client.get(graph, outputs, sync=False)
-    try:
-        for future in as_completed(futures, loop=client.loop):
-            if future.status != "finished":
-                future.result()
-            advance()
-        return list(client.gather(futures))
-    except BaseException:
-        client.cancel(futures)
-        raise

@@ -1,14 +1,13 @@
 """The workers, memory and scheduler that the work may use."""
 
 import ctypes
-import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import dask.config
 import dask.system
@@ -16,10 +15,8 @@ import psutil
 import pyarrow as pa
 from dask.utils import parse_bytes
 
+from semspace.pipeline.execution.connection import Connection, active_connection, connect
 from semspace.storage.errors import InputError, ResourceError
-
-if TYPE_CHECKING:
-    from distributed import Client
 
 BASELINE_BYTES = 400_000_000
 """The interpreter with its libraries and kernels loaded."""
@@ -28,14 +25,13 @@ _DEFAULT_MEMORY_SHARE = 0.6
 _PLANNED_SHARE = 0.96  # the rest is lost in the allocators
 _CROWDED_SHARE = 0.6
 _WORKER_CACHE_SHARE = 0.3  # Dask cannot spill our cache, and starts to spill its own data at 0.6
-_CONNECT_SECONDS = 5
 
 
 @dataclass(frozen=True)
 class Resources:
     workers: int
     memory: int
-    client: "Client | None" = None
+    client: Connection | None = None
     cache_bytes: int = 0
 
     @property
@@ -45,7 +41,9 @@ class Resources:
     @property
     def threads(self) -> int:
         """How many tasks can run at once."""
-        return max(sum(self.client.nthreads().values()), 1) if self.client else self.workers
+        return (
+            sum(worker.threads for worker in self.client.workers()) if self.client else self.workers
+        )
 
     def reserving(self, model_bytes: int, task_bytes: int, work: str, remedy: str = "") -> Self:
         """Share out the memory: the model first, then as many tasks as fit, the rest to the cache.
@@ -70,10 +68,10 @@ class Resources:
         if psutil.Process().memory_info().rss > _CROWDED_SHARE * self.memory:
             release_memory()
 
-    def _worker_cache_bytes(self, client: "Client") -> int:
-        workers = client.scheduler_info(n_workers=-1)["workers"].values()
-        per_host = max(Counter(worker["host"] for worker in workers).values(), default=1)
-        limits = [worker["memory_limit"] for worker in workers if worker["memory_limit"]]
+    def _worker_cache_bytes(self, client: Connection) -> int:
+        workers = client.workers()
+        per_host = max(Counter(worker.host for worker in workers).values())
+        limits = [worker.memory for worker in workers if worker.memory]
         return int(_WORKER_CACHE_SHARE * min([self.memory // per_host, *limits]))
 
 
@@ -85,14 +83,16 @@ def current() -> Resources:
     chosen = _chosen.get() or Resources(0, 0)
     return Resources(
         chosen.workers or dask.config.get("num_workers", None) or dask.system.CPU_COUNT,
-        chosen.memory or int(_DEFAULT_MEMORY_SHARE * _machine_memory()),
-        chosen.client or _active_client(),
+        chosen.memory or int(_DEFAULT_MEMORY_SHARE * machine_memory()),
+        chosen.client or active_connection(),
     )
 
 
 @contextmanager
 def resources(
-    workers: int | None = None, memory: int | str | None = None, scheduler: str | None = None
+    workers: int | None = None,
+    memory: int | str | None = None,
+    scheduler: str | Connection | None = None,
 ) -> Iterator[None]:
     """Limit the threads and memory of the work in this block, or send it to a Dask scheduler.
 
@@ -101,9 +101,11 @@ def resources(
     if workers is not None and workers < 1:
         raise InputError(f"The number of workers must be at least 1, not {workers}.")
     outer = _chosen.get() or Resources(0, 0)
-    cap = outer.memory if memory is None else _parse_size(memory)
+    cap = outer.memory if memory is None else parse_size(memory)
     with ExitStack() as stack:
-        client = stack.enter_context(_connect(scheduler)) if scheduler else outer.client
+        if scheduler and isinstance(scheduler, str):
+            scheduler = stack.enter_context(connect(scheduler))
+        client = scheduler or outer.client
         stack.callback(_chosen.reset, _chosen.set(Resources(workers or outer.workers, cap, client)))
         yield
 
@@ -123,14 +125,14 @@ def format_size(n_bytes: float) -> str:
     return f"{n_bytes / scale:,.1f} {unit}"
 
 
-def _parse_size(size: int | str) -> int:
+def parse_size(size: int | str) -> int:
     with suppress(ValueError, OverflowError):
         if (n_bytes := parse_bytes(size)) > 1:
             return n_bytes
     raise InputError(f"{size!r} is not an amount of memory. Write it like 800MB or 2GB.")
 
 
-def _machine_memory() -> int:
+def machine_memory() -> int:
     """The machine's memory, or less if a container or a cluster job limits this process."""
     limits = [psutil.virtual_memory().total]
     with suppress(OSError):
@@ -143,22 +145,3 @@ def _machine_memory() -> int:
                         int(Path(f"/sys/fs/cgroup/{controllers}{group}/{file}").read_text())
                     )
     return int(min(limits))
-
-
-def _active_client() -> "Client | None":
-    if distributed := sys.modules.get("distributed"):  # there is none unless it was imported
-        with suppress(ValueError):
-            client: Client = distributed.default_client()
-            return client
-    return None
-
-
-def _connect(address: str) -> "Client":
-    from distributed import Client
-
-    try:
-        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise ResourceError(
-            f"No Dask scheduler answers at {address}. Start it, or check the address."
-        ) from error

@@ -1,0 +1,184 @@
+"""The driver's end of a Dask cluster. Whatever goes wrong there becomes an error with a remedy."""
+
+import logging
+import queue
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import dask.config
+
+from semspace.pipeline.execution import parcels
+from semspace.pipeline.execution.releases import MISMATCH, guard, release
+from semspace.storage.errors import ResourceError
+
+if TYPE_CHECKING:
+    from distributed import Client, Security
+
+log = logging.getLogger(__name__)
+
+WAIT_SECONDS = 60
+"""How long a cluster may be without workers, by default."""
+
+_CONNECT_SECONDS = 5
+_ANSWER_SECONDS = 60  # a scheduler that is silent for longer counts as dead
+_LOOK_SECONDS = 1.0
+_JOIN_SECONDS = 0.1
+
+
+class Worker(NamedTuple):
+    address: str
+    host: str
+    threads: int
+    memory: int | None
+
+
+@dataclass(eq=False)
+class Connection:
+    """`tend` is shown the workers about once a second while work runs, and may start more."""
+
+    client: "Client"
+    wait_seconds: float = WAIT_SECONDS
+    tend: Callable[[Sequence[Worker]], None] = lambda workers: None
+    _checked: set[str] = field(default_factory=set, init=False)
+
+    def __post_init__(self) -> None:
+        self.address: str = self.client.scheduler.address if self.client.scheduler else "?"
+
+    def workers(self) -> list[Worker]:
+        """Those that take tasks. It waits until there is one, and checks each newcomer."""
+        started, has_spoken = time.monotonic(), False
+        with self._failures():
+            while not (workers := self._running()):
+                waited = time.monotonic() - started
+                if waited >= self.wait_seconds:
+                    raise ResourceError(
+                        f"The cluster at {self.address} has had no running worker for "
+                        f"{self.wait_seconds:g} s. Start workers, or see in their logs why they "
+                        "stopped, then run again."
+                    )
+                if waited >= _LOOK_SECONDS and not has_spoken:
+                    has_spoken = True
+                    log.info("Waiting for workers to join %s", self.address)
+                time.sleep(_JOIN_SECONDS)
+            if newcomers := {worker.address for worker in workers} - self._checked:
+                self._check(newcomers)
+        return workers
+
+    def compute(
+        self, graph: dict[Any, Any], outputs: list[Any], advance: Callable[[], None]
+    ) -> list[Any]:
+        """The values of `outputs`. `advance` is called as each is finished."""
+        finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self.workers()
+        # The model is in the graph on purpose: scattered data would die with its worker.
+        quietly = {"distributed.admin.large-graph-warning-threshold": "1TB"}
+        with self._failures():
+            with dask.config.set(quietly):
+                futures = self.client.get(graph, outputs, sync=False)
+            try:
+                for future in futures:
+                    future.add_done_callback(finished.put)
+                for future in self._watched(finished, len(futures)):
+                    if future.status in ("error", "cancelled"):
+                        future.result()
+                    advance()
+                return list(self.client.gather(futures))
+            finally:
+                for future in futures:
+                    future.release()
+
+    def tell_workers(self, function: Callable[[], None]) -> None:
+        """Call a function on each worker that can be reached."""
+        with self._failures():
+            self.client.run(guard(), parcels.pack(function), on_error="ignore")
+
+    def _watched(self, finished: "queue.SimpleQueue[Any]", n_futures: int) -> Iterator[Any]:
+        next_look = time.monotonic() + _LOOK_SECONDS
+        while n_futures:
+            try:
+                yield finished.get(timeout=max(next_look - time.monotonic(), 0))
+                n_futures -= 1
+            except queue.Empty:
+                self.workers()
+                next_look = time.monotonic() + _LOOK_SECONDS
+
+    def _running(self) -> list[Worker]:
+        if self.client.status != "running":
+            raise self._lost()
+        identity = self.client.sync(
+            self.client.scheduler.identity, n_workers=-1, callback_timeout=_ANSWER_SECONDS
+        )
+        workers = [
+            Worker(address, facts["host"], facts["nthreads"], facts["memory_limit"])
+            for address, facts in sorted(identity["workers"].items())
+            if facts["status"] == "running"
+        ]
+        self.tend(workers)
+        return workers
+
+    def _check(self, addresses: set[str]) -> None:
+        nothing = parcels.pack(tuple)
+        answers = self.client.run(guard(), nothing, workers=list(addresses), on_error="return")
+        for answer in answers.values():
+            if _is_mismatch(answer):
+                raise answer
+        self._checked |= addresses
+
+    @contextmanager
+    def _failures(self) -> Iterator[None]:
+        from distributed import KilledWorker
+
+        try:
+            yield
+        except KilledWorker as error:
+            raise ResourceError(
+                f"{error.allowed_failures + 1} workers died while they ran one task, the last at "
+                f"{error.last_worker.address}. Most often they lack memory: give each more, or "
+                "fewer threads. Their logs have the cause."
+            ) from error
+        except Exception as error:
+            if _is_mismatch(error):
+                _, address, found = error.args
+                raise ResourceError(
+                    f"The worker at {address} has {found}, and this run has {release()}. "
+                    "Install the same semspace everywhere, and restart the workers."
+                ) from None
+            if self.client.status != "running" and not isinstance(error, ResourceError):
+                raise self._lost() from error
+            raise
+
+    def _lost(self) -> ResourceError:
+        return ResourceError(
+            f"The Dask scheduler at {self.address} has stopped answering. Start it, then run again."
+        )
+
+
+@contextmanager
+def connect(address: str, security: "Security | None" = None) -> Iterator[Connection]:
+    """Without `security`, the keys for a tls:// address come from Dask's configuration."""
+    from distributed import Client
+
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False, security=security)
+    except (OSError, ValueError) as error:
+        raise ResourceError(
+            f"No Dask scheduler answers at {address}. Start it, or check the address."
+        ) from error
+    with client:
+        yield Connection(client)
+
+
+def active_connection() -> Connection | None:
+    """Through the program's own `distributed.Client`, if it has one."""
+    if distributed := sys.modules.get("distributed"):  # there is none unless it was imported
+        with suppress(ValueError):
+            return Connection(distributed.default_client())
+    return None
+
+
+def _is_mismatch(error: object) -> bool:
+    return isinstance(error, ImportError) and error.args[:1] == (MISMATCH,)
