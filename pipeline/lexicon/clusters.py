@@ -1,6 +1,6 @@
 """Clusters of a space's documents or terms, with labels."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Block = tuple[Shard, Stored]
+Assigned = tuple[pa.Table, Array, Array]  # names, clusters and scores
 
 _LABEL_TERMS, _SHOWN_TERMS = 3, 10
 _TERMS_PER_BLOCK = 10_000
@@ -39,25 +40,31 @@ class Clusters:
 
     sizes: Array
     terms: list[list[str]]
-    _assigned: Callable[[], Iterator[tuple[pa.Table, Array, Array]]]
+    _blocks: Sequence[Any]
+    _assigned: Callable[[Any], Assigned]
 
     @property
     def labels(self) -> list[str]:
         return [" ".join(terms[:_LABEL_TERMS]) for terms in self.terms]
 
     def summary(self) -> "pd.DataFrame":
+        return to_frame(self.described())
+
+    def described(self) -> pa.Table:
         numbers = np.arange(len(self.sizes))
         table = {"cluster": numbers, "size": self.sizes, "label": self.labels, "terms": self.terms}
-        return to_frame(pa.table(table))
+        return pa.table(table)
 
     def tables(self) -> Iterator[pa.Table]:
         """In parts: the id or term, cluster, label, and the cosine to the centre as score."""
-        labels = pa.array([*self.labels, ""])
-        for names, clusters, scores in self._assigned():
-            table = names.append_column("cluster", [clusters])
-            yield table.append_column("label", labels.take(clusters % len(labels))).append_column(
-                "score", [scores]
-            )
+        return map(self.assign, self._blocks)
+
+    def assign(self, block: Any) -> pa.Table:
+        """The part for one block. It can be sent to workers."""
+        (names, clusters, scores), labels = self._assigned(block), pa.array([*self.labels, ""])
+        table = names.append_column("cluster", [clusters])
+        table = table.append_column("label", labels.take(clusters % len(labels)))
+        return table.append_column("score", [scores])
 
     def assignments(self) -> "pd.DataFrame":
         n_bytes = _FRAME_BYTES_PER_ROW * int(self.sizes.sum())
@@ -82,20 +89,14 @@ def of_documents(
     owner = cache.new_owner(blocks[0][0])
     load = partial(_points, compared, owner, resources.cache_bytes)
     try:
-        centres = kmeans.centres(load, blocks, sum(e.n_live for e in entries), n, seed, resources)
+        n_points = sum(graphs.map_items(_count_rows, blocks, resources))
+        centres = kmeans.centres(load, blocks, n_points, n, seed, resources)
         count = partial(_count_block, load, WeightedShards(vocabulary, owner), centres)
         sizes, counts = graphs.map_reduce(count, blocks, _add_pairs, resources)
     finally:
         graphs.forget_everywhere(owner, resources)
-
-    def assigned() -> Iterator[tuple[pa.Table, Array, Array]]:
-        for block in blocks:
-            yield (
-                block[0].documents(["id"]),
-                *kmeans.assign(_points(compared, owner, 0, block), centres),
-            )
-
-    return Clusters(sizes, telling_terms(counts, sizes, vocabulary), assigned)
+    assigned = partial(_assign_block, partial(_points, compared, owner, 0), centres)
+    return Clusters(sizes, telling_terms(counts, sizes, vocabulary), blocks, assigned)
 
 
 def of_terms(points: Array, vocabulary: Vocabulary, n: int, seed: int) -> Clusters:
@@ -110,7 +111,7 @@ def of_terms(points: Array, vocabulary: Vocabulary, n: int, seed: int) -> Cluste
         central = top(scores[columns], max(len(columns) // 2, _SHOWN_TERMS))
         terms.append(vocabulary.forms.take(columns[np.sort(central)[:_SHOWN_TERMS]]).to_pylist())
     names = pa.table({"term": vocabulary.forms})
-    return Clusters(np.diff(groups.indptr), terms, lambda: iter([(names, clusters, scores)]))
+    return Clusters(np.diff(groups.indptr), terms, [None], lambda _: (names, clusters, scores))
 
 
 def count_terms(rows: Rows, clusters: Array, n: int) -> Any:
@@ -135,6 +136,15 @@ def _points(
         return unit_rows(compared(live_vectors(block)))
 
     return cache.cached(owner, block[1].path, load, cache_bytes)
+
+
+def _count_rows(block: Block) -> int:
+    kept = block[0].kept()
+    return block[0].entry.n_rows if kept is None else int(kept.sum())
+
+
+def _assign_block(load: Callable[[Block], Array], centres: Array, block: Block) -> Assigned:
+    return block[0].documents(["id"]), *kmeans.assign(load(block), centres)
 
 
 def _count_block(

@@ -1,6 +1,5 @@
 """Commands about words and groups, which every space answers."""
 
-from pathlib import Path
 from typing import Any
 
 import click
@@ -9,9 +8,7 @@ from semspace.workflows.cli import options
 from semspace.workflows.cli.output import print_frame, print_frames, print_json
 from semspace.workflows.cli.spaces import ask, open_space
 
-_output = click.option(
-    "-o", "--output", type=click.Path(path_type=Path), help="Write a .csv or .parquet file."
-)
+_output = click.option("-o", "--output", metavar="FILE", help="Write a .csv or .parquet file.")
 _seed = click.option("--seed", type=options.SEED, default=0, metavar="N", show_default=True)
 
 
@@ -28,19 +25,18 @@ def cluster(
     store: str,
     n: int,
     terms: bool,
-    output: Path | None,
+    output: str | None,
     seed: int,
     space: str | None,
     as_json: bool,
 ) -> None:
     """Show clusters of the documents or terms. -o writes which is in which."""
-    from semspace.storage.exports import check_export, write_tables
+    from semspace.storage.exports.target import Target
 
-    if output:
-        check_export(output)
+    target = Target.of(output) if output else None
     clusters = open_space(store, space).clusters(n, "terms" if terms else "documents", seed)
-    if output:
-        write_tables(output, clusters.tables())
+    if target:
+        target.write_tables(clusters.tables())
     print_frame(clusters.summary(), as_json, ["cluster", "size", "terms"])
 
 
@@ -51,17 +47,16 @@ def cluster(
 @options.space
 @options.as_json
 @options.computing
-def thesaurus(store: str, n: int, output: Path | None, space: str | None, as_json: bool) -> None:
+def thesaurus(store: str, n: int, output: str | None, space: str | None, as_json: bool) -> None:
     """List the nearest terms of every term."""
     import pyarrow as pa
 
-    from semspace.storage.exports import check_export, write_tables
+    from semspace.storage.exports.target import Target
 
-    if output:
-        check_export(output)
+    target = Target.of(output) if output else None
     entries = open_space(store, space, "wordspace").thesaurus(n)
-    if output:
-        write_tables(output, [pa.Table.from_pandas(entries, preserve_index=False)])
+    if target:
+        target.write_tables([pa.Table.from_pandas(entries, preserve_index=False)])
     else:
         print_frames([entries], as_json)
 
