@@ -75,10 +75,11 @@ def test_json_keeps_what_it_escapes(hostile, run):
     assert hit[f"note{CONTROLS}"].startswith(CONTROLS)
 
 
-def test_json_takes_bytes_that_are_no_text(run, store):
+def test_json_takes_bytes_that_are_no_text(run, store, hostile):
     ss.ingest(store, pa.table({"text": ["x y", "y z"], "raw": [b"\xff", b"a"]})).fit(ss.LSA(2))
     assert len(json.loads(run("search", store, "y x", "--json").stdout)) == 2
-    assert len(json.loads(run("senses", store, "y", "y \udcff", "--json").stdout)) == 1
+    (sense,) = json.loads(run("senses", hostile, TERM, f"{TERM} \udcff", "--json").stdout)
+    assert sense["text"] == f"{TERM} ?"
 
 
 @pytest.mark.parametrize("lengths", [[], [0], [1, 0, 2], [0, 1]])
