@@ -109,6 +109,21 @@ def dask_worker(address, folder, environment=None, nanny=False):
 
 
 @contextmanager
+def dask_cluster(folder, n_workers, environment=None):
+    """A scheduler whose workers have joined. Yields its address and their processes."""
+    from distributed import Client
+
+    with dask_scheduler(folder) as (address, _), ExitStack() as stack:
+        workers = [
+            stack.enter_context(dask_worker(address, folder / f"worker-{number}", environment))
+            for number in range(n_workers)
+        ]
+        with Client(address, set_as_default=False) as client:
+            client.wait_for_workers(n_workers, timeout=60)
+        yield address, workers
+
+
+@contextmanager
 def slurm(folder):
     """SLURM with one node of 8 CPUs in the partition `main`. Yields its clients' variables."""
     munged, slurmctld, slurmd = map(program, ("munged", "slurmctld", "slurmd"))

@@ -69,11 +69,20 @@ class Connection:
         return workers
 
     def compute(
-        self, graph: dict[Any, Any], outputs: list[Any], advance: Callable[[], None]
+        self,
+        tasks: dict[Any, Any],
+        mapped: Sequence[Any],
+        outputs: list[Any],
+        advance: Callable[[], None],
     ) -> list[Any]:
-        """The values of `outputs`. `advance` is called as each is finished."""
+        """The values of `outputs`, with a call of `advance` for each. `mapped` read the shards."""
+        from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
+
         finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        self.workers()
+        homes = _homes(mapped, self.workers(), is_reduced=len(outputs) < len(mapped))
+        preferred = {"workers": homes.get, "allow_other_workers": True}
+        layer = MaterializedLayer(tasks, annotations=preferred if homes else None)
+        graph = HighLevelGraph({"semspace": layer}, {"semspace": set()})
         # The model is in the graph on purpose: scattered data would die with its worker.
         quietly = {"distributed.admin.large-graph-warning-threshold": "1TB"}
         with self._failures():
@@ -99,10 +108,10 @@ class Connection:
     def _watched(self, finished: "queue.SimpleQueue[Any]", n_futures: int) -> Iterator[Any]:
         next_look = time.monotonic() + _LOOK_SECONDS
         while n_futures:
-            try:
-                yield finished.get(timeout=max(next_look - time.monotonic(), 0))
+            with suppress(queue.Empty):
+                yield finished.get(timeout=_LOOK_SECONDS)
                 n_futures -= 1
-            except queue.Empty:
+            if time.monotonic() >= next_look:
                 self.workers()
                 next_look = time.monotonic() + _LOOK_SECONDS
 
@@ -178,6 +187,18 @@ def active_connection() -> Connection | None:
         with suppress(ValueError):
             return Connection(distributed.default_client())
     return None
+
+
+def _homes(keys: Sequence[Any], workers: Sequence[Worker], is_reduced: bool) -> dict[Any, str]:
+    """The worker that each task prefers. An idle one may still take it over.
+
+    A run of neighbours for each keeps its shards cached from pass to pass, and most merges local.
+    Dask's own queue balances a long map better, but would leave a short one where the model is.
+    """
+    threads = [worker.address for worker in workers for _ in range(worker.threads)]
+    if not is_reduced and len(keys) > 2 * len(threads):
+        return {}
+    return {key: threads[n * len(threads) // len(keys)] for n, key in enumerate(keys)}
 
 
 def _is_mismatch(error: object) -> bool:

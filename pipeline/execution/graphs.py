@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import operator
 import uuid
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -12,8 +13,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import dask.threaded
 from dask.task_spec import DataNode, Task, TaskRef
 
-from semspace.pipeline.execution import cache
+from semspace.pipeline.execution import cache, parcels
 from semspace.pipeline.execution.progress import stage
+from semspace.pipeline.execution.releases import guard
 from semspace.pipeline.execution.resources import Resources, release_memory
 
 if TYPE_CHECKING:
@@ -21,7 +23,7 @@ if TYPE_CHECKING:
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-Key = tuple[str, int]
+Key = tuple[str, *tuple[int, ...]]
 
 _FAN_IN = 4
 
@@ -33,7 +35,8 @@ def map_items(
     name: str | None = None,
 ) -> list[Result]:
     """One task for each item. With a `name` it is a stage, whose progress is shown."""
-    graph, keys = _map_graph(function, items)
+    graph = _Graph(is_remote=bool(resources.client))
+    keys = graph.add_map(function, items)
     if name:
         release_memory()
     return _compute(graph, keys, resources, name)
@@ -49,13 +52,10 @@ def map_reduce(
 
     `merge` must leave its inputs as they are.
     """
-    graph, level = _map_graph(function, items)
+    graph = _Graph(is_remote=bool(resources.client))
+    level = graph.add_map(function, items)
     while len(level) > 1:
-        name = _unique("merge")
-        groups = [level[start : start + _FAN_IN] for start in range(0, len(level), _FAN_IN)]
-        level = [(name, index) for index in range(len(groups))]
-        for key, group in zip(level, groups, strict=True):
-            graph[key] = Task(key, _merge, DataNode(None, merge), *map(TaskRef, group))
+        level = graph.add_merges(merge, level)
     result: Result = _compute(graph, level, resources, None)[0]
     return result
 
@@ -71,9 +71,10 @@ def lazy_rows(
     """A Dask array with one block of rows for each item. `meta` is such a block without rows."""
     import dask.array
 
-    graph, keys = _map_graph(function, items, key_suffix=(0,))
+    graph = _Graph(is_remote=False)  # whoever computes it chooses the scheduler
+    keys = graph.add_map(function, items, key_suffix=(0,))
     chunks = (tuple(n_rows), (meta.shape[1],))
-    return dask.array.Array(graph, keys[0][0], chunks, meta=meta)
+    return dask.array.Array(graph.tasks, keys[0][0], chunks, meta=meta)
 
 
 def forget_everywhere(owner: str, resources: Resources) -> None:
@@ -83,24 +84,54 @@ def forget_everywhere(owner: str, resources: Resources) -> None:
         resources.client.tell_workers(partial(cache.forget, owner))
 
 
-def _map_graph(
-    function: Callable[[Item], Any], items: Sequence[Item], key_suffix: tuple[int, ...] = ()
-) -> tuple[dict[Any, Any], list[Any]]:
-    # The function holds the model. As a node of its own it reaches each worker once.
-    shared, name = _unique("function"), _unique(getattr(function, "func", function).__name__)
-    graph: dict[Any, Any] = {shared: DataNode(shared, function)}
-    keys = [(name, index, *key_suffix) for index in range(len(items))]
-    for key, item in zip(keys, items, strict=True):
-        graph[key] = Task(key, _call, TaskRef(shared), DataNode(None, item))
-    return graph, keys
+class _Graph:
+    """The same tasks for threads and a cluster. There they carry parcels, and check the worker."""
+
+    def __init__(self, is_remote: bool) -> None:
+        self.tasks: dict[Any, Any] = {}
+        self.mapped: list[Key] = []
+        self._is_remote = is_remote
+        self._call = guard() if is_remote else operator.call
+
+    def add_map(
+        self,
+        function: Callable[[Item], Any],
+        items: Sequence[Item],
+        key_suffix: tuple[int, ...] = (),
+    ) -> list[Key]:
+        name = _unique(getattr(function, "func", function).__name__)
+        shared = self._shared(partial(_on_parcel, function) if self._is_remote else function)
+        self.mapped = [(name, index, *key_suffix) for index in range(len(items))]
+        for key, item in zip(self.mapped, items, strict=True):
+            argument = DataNode(None, parcels.pack(item) if self._is_remote else item)
+            self.tasks[key] = Task(key, self._call, shared, argument)
+        return self.mapped
+
+    def add_merges(self, merge: Callable[[list[Any]], Any], level: list[Key]) -> list[Key]:
+        name, shared = _unique("merge"), self._shared(partial(_merge, merge))
+        groups = [level[start : start + _FAN_IN] for start in range(0, len(level), _FAN_IN)]
+        keys: list[Key] = [(name, index) for index in range(len(groups))]
+        for key, group in zip(keys, groups, strict=True):
+            self.tasks[key] = Task(key, self._call, shared, *map(TaskRef, group))
+        return keys
+
+    def _shared(self, function: Any) -> DataNode | TaskRef:
+        """A function that holds a model is a node of its own, and so reaches each worker once."""
+        if self._is_remote:
+            function = parcels.pack(function)
+            if not parcels.is_large(function):
+                return DataNode(None, function)
+        key = _unique("function")
+        self.tasks[key] = DataNode(key, function)
+        return TaskRef(key)
 
 
 def _unique(name: str) -> str:
     return f"{name.strip('_')}-{uuid.uuid4().hex}"
 
 
-def _call(function: Callable[[Item], Result], item: Item) -> Result:
-    return function(item)
+def _on_parcel(function: Callable[[Any], Result], item: parcels.Parcel) -> Result:
+    return function(parcels.unpack(item))
 
 
 def _merge(merge: Callable[[list[Result]], Result], *parts: Result) -> Result:
@@ -108,7 +139,7 @@ def _merge(merge: Callable[[list[Result]], Result], *parts: Result) -> Result:
 
 
 def _compute(
-    graph: dict[Any, Any],
+    graph: _Graph,
     outputs: list[Key],
     resources: Resources,
     name: str | None,
@@ -124,10 +155,10 @@ def _compute(
             report(done / total, f"{done:,} of {total:,} tasks")
 
         if resources.client:
-            return resources.client.compute(graph, outputs, advance)
+            return resources.client.compute(graph.tasks, graph.mapped, outputs, advance)
         pool = ThreadPoolExecutor(resources.workers, "semspace")
         try:
             callbacks = [(None, None, None, advance, None)]
-            return list(dask.threaded.get(graph, outputs, pool=pool, callbacks=callbacks))
+            return list(dask.threaded.get(graph.tasks, outputs, pool=pool, callbacks=callbacks))
         finally:
             pool.shutdown(wait=False, cancel_futures=True)  # so that Ctrl-C is prompt
