@@ -8,7 +8,6 @@ import unicodedata
 from pathlib import Path
 
 import pandas as pd
-import pyarrow as pa
 import pytest
 from corpora import themed
 
@@ -75,11 +74,11 @@ def test_json_keeps_what_it_escapes(hostile, run):
     assert hit[f"note{CONTROLS}"].startswith(CONTROLS)
 
 
-def test_json_takes_bytes_that_are_no_text(run, store, hostile):
-    ss.ingest(store, pa.table({"text": ["x y", "y z"], "raw": [b"\xff", b"a"]})).fit(ss.LSA(2))
-    assert len(json.loads(run("search", store, "y x", "--json").stdout)) == 2
-    (sense,) = json.loads(run("senses", hostile, TERM, f"{TERM} \udcff", "--json").stdout)
-    assert sense["text"] == f"{TERM} ?"
+def test_json_takes_bytes_that_are_no_text(run, store):
+    ss.ingest(store, themed(40).assign(raw=b"a\xff")).fit(ss.LSA(4))
+    assert json.loads(run("search", store, "sky1", "--json").stdout)[0]["raw"] == "a\ufffd"
+    (sense,) = json.loads(run("senses", store, "any0", "sky1 \udcff", "--json").stdout)
+    assert sense["text"] == "sky1 ?"
 
 
 @pytest.mark.parametrize("lengths", [[], [0], [1, 0, 2], [0, 1]])
