@@ -1,17 +1,18 @@
 """A space: a fitted model with its analyser, terms and weights frozen, and its document vectors."""
 
 import itertools
-import logging
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from semspace.pipeline.changes import SAME_COSINE, SCHEMA, Matching
+from semspace.pipeline.drift import Loss, drift_of
 from semspace.pipeline.execution import graphs
 from semspace.pipeline.latent import Latent, unit_rows
 from semspace.pipeline.neighbours import Points, cosines_with_all, top
@@ -41,9 +42,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from semspace.pipeline.estimator import Model
+    from semspace.pipeline.matrix import ShardedMatrix
     from semspace.storage.inputs.streaming import Inputs
-
-log = logging.getLogger(__name__)
 
 _TEXTS_PER_BATCH, _CELLS_PER_BATCH = 10_000, 1_000_000
 _WEAKEST_LOADING = 1e-4  # of an axis's strongest; below that a term is no part of it
@@ -58,6 +58,7 @@ class BaseSpace(ABC):
     kind: ClassVar[str]
     default_weighting: ClassVar[str]
     default_max_terms: ClassVar[int | None] = DEFAULT_MAX_TERMS
+    loss_name: ClassVar[str | None] = None
 
     def __init__(
         self, store: Store, name: str, analyser: Analyser, entry: SpaceEntry | None = None
@@ -84,8 +85,70 @@ class BaseSpace(ABC):
     def summary(self) -> str:
         """One line on the fit and its quality."""
 
+    def drift(self) -> dict[str, Any]:
+        """How the documents since the fit compare with fresh ones like those that it learnt from.
+
+        Refit when `drift` passes a threshold, such as DRIFT_THRESHOLD. See docs/updates.md.
+        """
+        return drift_of(self, self._store)
+
+    def changes(self) -> "pd.DataFrame":
+        """Each axis against the space that this one replaced. A first fit has no rows.
+
+        The columns are axis, name, status (same, moved, new or gone), earlier_axis and similarity.
+        """
+        frame = to_frame(pa.Table.from_pylist(self.entry.lineage.get("changes", []), SCHEMA))
+        return frame.astype({"axis": "Int64", "earlier_axis": "Int64"})
+
+    @property
+    def knows_every_term(self) -> bool:
+        """Whether it takes in new terms without a refit."""
+        return False
+
+    def loss(self) -> Loss | None:
+        """How the kind measures its fit to documents, if it can."""
+        return None
+
+    def expected_loss(self, matrix: "ShardedMatrix", scales: Array) -> float | None:
+        """The loss of fresh documents, given the matrix of the fit.
+
+        `scales` is the factor on each term's weight if one of its documents were left out.
+        """
+        return None
+
+    def warm_start(self, vocabulary: Vocabulary) -> dict[str, Any]:
+        """Arguments with which a model's `fit` starts from this space, if that saves passes."""
+        return {}
+
     def align(self, model: "Model", vocabulary: Vocabulary) -> None:  # noqa: B027 (it is optional)
         """Change a refitted model, in ways that keep its quality, to resemble this space."""
+
+    def descent_from(self, earlier: Self | None) -> dict[str, Any]:
+        """What its lineage keeps about its axes."""
+        if not earlier or not (matching := self._matching(earlier)):
+            return {}
+        return {"changes": matching.records(self._axis_names(), earlier._axis_names())}
+
+    def _matching(self, earlier: Self) -> Matching | None:
+        return Matching.of_subspaces(earlier._cosines(self._array("components"), self.vocabulary))
+
+    def _axis_names(self) -> list[str]:
+        return list(self.axes(3)["name"])
+
+    def _cosines(self, components: Array, vocabulary: Vocabulary) -> Array:
+        """Of other axes, which are terms × axes over another vocabulary, with this space's."""
+        own = self._components_over(vocabulary)
+        lengths = [np.sqrt(np.einsum("ta,ta->a", axes, axes)) for axes in (components, own)]
+        cosines: Array = components.T @ own / np.maximum(np.outer(*lengths), 1e-30)
+        return cosines
+
+    def _align_signs(self, model: "Model", vocabulary: Vocabulary) -> Array:
+        """Give each new axis the sign of the old one that it is most like. Tells which mixed."""
+        cosines = self._cosines(model.components_.T, vocabulary)
+        best = cosines[np.arange(len(cosines)), np.abs(cosines).argmax(axis=1)]
+        model.components_ *= np.where(best < 0, -1, 1).astype(np.float32)[:, None]
+        is_mixed: Array = np.abs(best) < SAME_COSINE
+        return is_mixed
 
     def _term_points(self) -> Array:
         """Terms × axes."""
@@ -280,15 +343,16 @@ class BaseSpace(ABC):
 
     def _components_over(self, vocabulary: Vocabulary) -> Array:
         """Terms × axes for another vocabulary's terms, with zeros for those that are new."""
+        return self._over(vocabulary, self._store.reader.array(self.entry.arrays["components"]))
+
+    def _over(self, vocabulary: Vocabulary, by_term: Array) -> Array:
         rows = self.vocabulary.columns_of(contiguous(vocabulary.table["term"]))
-        components: Array = self._store.reader.array(self.entry.arrays["components"])[rows]
-        components[rows < 0] = 0
-        return components
+        taken: Array = by_term[rows]
+        taken[rows < 0] = 0
+        return taken
 
     def _name_mixed_axes(self, model: "Model", is_mixed: Array) -> None:
-        model.mixed_axes_ = mixed = np.flatnonzero(is_mixed).tolist()
-        which = f"new or mixed: {', '.join(map(str, mixed))}" if mixed else "none mixed"
-        log.info("Aligned the axes to the earlier %r; %s", self.name, which)
+        model.mixed_axes_ = np.flatnonzero(is_mixed).tolist()
 
     @cached_property
     def _columns(self) -> dict[str, int]:

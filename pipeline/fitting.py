@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import logging
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
@@ -9,10 +10,13 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
+from semspace.pipeline import changes
 from semspace.pipeline.corpus_matrix import CorpusMatrix
+from semspace.pipeline.drift import baselines
 from semspace.pipeline.execution import graphs
 from semspace.pipeline.kinds import kind_of, open_space
 from semspace.pipeline.placing import for_placing, place_documents
+from semspace.pipeline.space import Space
 from semspace.pipeline.text.analyser import Analyser, AnalyserFunction
 from semspace.pipeline.vocabulary import MatrixOptions
 from semspace.storage.checkpoints import checkpoints_of
@@ -25,6 +29,8 @@ from semspace.storage.transaction import transaction
 
 if TYPE_CHECKING:
     from semspace.pipeline.estimator import Model
+
+log = logging.getLogger(__name__)
 
 
 def fit_space(
@@ -50,29 +56,61 @@ def fit_space(
         for_placing(
             store.shards(), model.n_axes_for(rows), rows.n_columns
         )  # refuses before the fit
-        with checkpoints_of(root, name, _plan(store, kind, model, options)) as checkpoints:
+        replaced = store.manifest.spaces.get(name)
+        earlier = open_space(store, name) if replaced and replaced.kind == kind else None
+        start = earlier.warm_start(matrix.vocabulary) if earlier and warm_start else {}
+        is_warm = bool(start)
+        sources = [base.entry if base else None, replaced if is_warm else None]
+        with checkpoints_of(root, name, _plan(store, kind, model, options, sources)) as checkpoints:
             try:
                 fitted = clone(model).fit(
-                    dataclasses.replace(rows, checkpoints=checkpoints, writer=writer)
+                    dataclasses.replace(rows, checkpoints=checkpoints, writer=writer), **start
                 )
-                earlier = store.manifest.spaces.get(name)
-                if earlier and earlier.kind == kind:
-                    open_space(store, name).align(fitted, matrix.vocabulary)
+                del start
+                if earlier:
+                    earlier.align(fitted, matrix.vocabulary)
                 entry = _write_model(kind, fitted, matrix, options, writer)
                 if base:  # it is frozen here, so that a later refit of it changes nothing
                     entry = replace(entry, base=replace(base.entry, vectors={}))
                 del fitted
-                draft = _with_space(store, name, entry)
-                entry = place_documents(draft, name, writer, matrix.load)
+                lineage = _lineage(_with_space(store, name, entry), name, earlier, matrix, options)
+                del earlier
+                entry = replace(entry, lineage=lineage | {"warm_start": is_warm})
+                entry = place_documents(_with_space(store, name, entry), name, writer, matrix.load)
             finally:
                 graphs.forget_everywhere(matrix.load.owner, matrix.resources)
             return writing.commit(_with_space(store, name, entry).manifest, f"fit {name}")
 
 
-def _plan(store: Store, kind: str, model: "Model", options: MatrixOptions) -> bytes:
-    """All that decides a fit, so that a checkpoint serves no other."""
+def _plan(
+    store: Store,
+    kind: str,
+    model: "Model",
+    options: MatrixOptions,
+    sources: list[SpaceEntry | None],
+) -> bytes:
+    """All that decides a fit, so that a checkpoint serves no other.
+
+    `sources` are the spaces that it learns in, and starts from.
+    """
     settings = [_as_json(values) for values in (model.get_params(), vars(options))]
-    return msgspec.json.encode([version("semspace"), kind, settings, store.manifest.shards])
+    models = [entry and entry.arrays for entry in sources]
+    return msgspec.json.encode([version("semspace"), kind, settings, models, store.manifest.shards])
+
+
+def _lineage(
+    draft: Store, name: str, earlier: Space | None, matrix: CorpusMatrix, options: MatrixOptions
+) -> dict[str, Any]:
+    """What the fit saw, what fresh documents should get, and what became of the earlier axes."""
+    space = open_space(draft, name)
+    lineage = baselines(space, matrix, options) | space.descent_from(earlier)
+    if "changes" in lineage:
+        log.info("Against the earlier %r: %s", name, changes.describe(lineage["changes"]))
+    return lineage | {
+        "version": draft.manifest.version,
+        "documents": draft.manifest.totals.documents,
+        "learnt_from": matrix.shape[0],
+    }
 
 
 def _write_model(

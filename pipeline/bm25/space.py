@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
 import pyarrow as pa
@@ -75,6 +75,13 @@ class BM25Space(Space):
             else self._store.manifest.totals.terms
         )
         return f"BM25 over {n_terms:,} terms; k1 {parameters['k1']:g}, b {parameters['b']:g}"
+
+    @property
+    def knows_every_term(self) -> bool:
+        return not self._is_limited
+
+    def _matching(self, earlier: Self) -> None:
+        return None
 
     @property
     def _is_limited(self) -> bool:

@@ -63,6 +63,13 @@ def best_f1(histograms: Array) -> Array:
     return scores
 
 
+def error_at(histograms: Array, thresholds: Array) -> float:
+    """1 - micro F1, if each class takes the documents above its threshold."""
+    is_above = thresholds[:, None] < _CENTRES
+    false, true = (histograms * is_above[:, None]).sum(axis=(0, 2))
+    return float(1 - 2 * true / (false + true + histograms[:, 1].sum()))
+
+
 def calibrate(histograms: Array, is_multilabel: bool) -> Rule:
     """Each class's threshold, and its sigmoid (Platt 1999).
 

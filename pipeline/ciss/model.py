@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
-from semspace.pipeline.ciss.decisions import Rule, best_f1, calibrate
+from semspace.pipeline.ciss.decisions import Rule, best_f1, calibrate, error_at
 from semspace.pipeline.ciss.labels import Labels, class_sizes
 from semspace.pipeline.ciss.space import decision_values
 from semspace.pipeline.ciss.training import CANDIDATES, Settings, train
@@ -49,6 +49,7 @@ class CISS(ClassifierMixin, Model):  # type: ignore[misc]
     thresholds_ : what a decision value must pass.
     sigmoids_ : the slope and the offset that turn it into a probability.
     f1_ : each class's cross-validated F1 at its best threshold.
+    error_ : 1 - the cross-validated micro F1 at the thresholds, or None without folds.
     C_ : the cost that was used.
     objectives_, gaps_ : each SVM's objective, and the share of it that may be above the minimum.
     multilabel_ : whether a document may have several labels.
@@ -102,9 +103,11 @@ class CISS(ClassifierMixin, Model):  # type: ignore[misc]
         self.C_, self.n_passes_ = trained.cost, trained.passes
         self.thresholds_, self.sigmoids_ = np.zeros(len(labels.sizes)), np.empty((0, 2))
         self.f1_ = np.full(len(labels.sizes), np.nan)
+        self.error_: float | None = None
         if self.n_folds:
             self.thresholds_, self.sigmoids_, _ = calibrate(trained.histograms, self.multilabel_)
             self.f1_ = best_f1(trained.histograms)
+            self.error_ = error_at(trained.histograms, self.thresholds_)
         self._warn()
         return self
 

@@ -3,13 +3,17 @@
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pyarrow as pa
 
+from semspace.pipeline.changes import SAME_COSINE, Matching
 from semspace.pipeline.ciss.decisions import Rule
 from semspace.pipeline.ciss.labels import indicator_rows, label_lists
+from semspace.pipeline.drift import Loss
+from semspace.pipeline.latent import unit_rows
+from semspace.pipeline.matrix import ShardedMatrix
 from semspace.pipeline.neighbours import top
 from semspace.pipeline.products import project
 from semspace.pipeline.space import Space
@@ -47,6 +51,7 @@ class CISSSpace(Space):
 
     kind = "ciss"
     default_weighting = "tfidf"
+    loss_name = "error"
 
     @staticmethod
     def model_class() -> "type[Model]":
@@ -186,6 +191,25 @@ class CISSSpace(Space):
             + ("" if np.isnan(f1).all() else f", cross-validated macro F1 up to {f1.mean():.3f}")
         )
 
+    def loss(self) -> Loss:
+        classes = pa.array(self.classes, pa.string())
+        return Loss(partial(_error_sums, self.fold_in(), classes, self._array("thresholds")))
+
+    def expected_loss(self, matrix: ShardedMatrix, scales: Array) -> float | None:
+        cross_validated: float | None = self.entry.facts["error"]
+        return cross_validated
+
+    def _matching(self, earlier: Self) -> Matching:
+        """Classes are matched by name, and compared by their weights."""
+        then = earlier._over(self.vocabulary, earlier._term_points())
+        cosines = unit_rows(self._term_points().T) @ unit_rows(then.T).T
+        axes = {name: axis for axis, name in enumerate(earlier.classes)}
+        matches = np.array([axes.get(name, -1) for name in self.classes])
+        return Matching.of_pairs(cosines, matches, SAME_COSINE)
+
+    def _axis_names(self) -> list[str]:
+        return self.classes
+
     @property
     def _rule(self) -> Rule:
         sigmoids = self._array("sigmoids").T
@@ -227,6 +251,19 @@ class CISSSpace(Space):
     def _term_points(self) -> Array:
         weights = self._array("components")
         return self._base._array("components") @ weights if self._base else weights
+
+
+def _error_sums(
+    fold_in: Callable[[Rows], Array], classes: pa.Array, thresholds: Array, shard: Shard, rows: Rows
+) -> Array:
+    """Their ratio is 1 - micro F1 on the labelled rows. A label without a class is a miss."""
+    lists = label_lists(shard.documents(["labels"]))
+    given = indicator_rows(lists.flatten().unique(), lists)
+    labelled = np.diff(given.indptr) > 0
+    is_above = fold_in(rows.select(labelled)) > thresholds
+    n_true = indicator_rows(classes, lists).select(labelled).to_scipy().multiply(is_above).sum()
+    weight = len(given.data) + is_above.sum()
+    return np.array([weight, weight - 2 * n_true], float)
 
 
 def _without(rows: Rows, entry: int) -> Rows:

@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from semspace.pipeline.drift import Loss
+from semspace.pipeline.lsa.residuals import fresh_to_fitted, residual_sums
+from semspace.pipeline.matrix import ShardedMatrix
 from semspace.pipeline.products import project
 from semspace.pipeline.space import Space
 from semspace.pipeline.text.analyser import Text
@@ -18,8 +21,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from semspace.pipeline.estimator import Model
-
-_SAME_AXIS_COSINE = 0.9
 
 
 def check_exponent(exponent: object) -> None:
@@ -40,6 +41,7 @@ class LSASpace(Space):
 
     kind = "lsa"
     default_weighting = "log-entropy"
+    loss_name = "residual"
 
     @staticmethod
     def model_class() -> "type[Model]":
@@ -93,11 +95,16 @@ class LSASpace(Space):
         )
 
     def align(self, model: "Model", vocabulary: Vocabulary) -> None:
-        """Give each new axis the sign of the old one that it is most like, and name the mixed."""
-        cosines = model.components_ @ self._components_over(vocabulary)
-        best = cosines[np.arange(len(cosines)), np.abs(cosines).argmax(axis=1)]
-        model.components_ *= np.where(best < 0, -1, 1).astype(np.float32)[:, None]
-        self._name_mixed_axes(model, np.abs(best) < _SAME_AXIS_COSINE)
+        self._name_mixed_axes(model, self._align_signs(model, vocabulary))
+
+    def loss(self) -> Loss:
+        return Loss(partial(residual_sums, self._array("components")))
+
+    def expected_loss(self, matrix: ShardedMatrix, scales: Array) -> float:
+        eigenvalues = self._array("singular_values") ** 2
+        captured = eigenvalues.sum() / self.entry.facts["frobenius_norm"] ** 2
+        captured *= fresh_to_fitted(matrix, self._array("components"), eigenvalues, scales)
+        return max(float(1 - captured), 0)
 
     def _term_points(self, exponent: float = 1.0) -> Array:
         check_exponent(exponent)

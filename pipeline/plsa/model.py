@@ -13,6 +13,7 @@ from semspace.pipeline.estimator import Model
 from semspace.pipeline.matrix import add_arrays
 from semspace.pipeline.plsa import quality
 from semspace.pipeline.plsa.inference import Topics
+from semspace.pipeline.plsa.renewal import Earlier
 from semspace.pipeline.plsa.training import Settings, train
 from semspace.storage.errors import (
     InputError,
@@ -50,6 +51,7 @@ class PLSA(Model):
     coherence_ : each topic's NPMI on the training documents.
     beta_ : the power that the fit ended with, which fold-in uses too.
     perplexity_ : of the held-out documents before they were learnt from, or None without any.
+    n_held_out_ : how many they were.
     history_ : a dict for each pass.
     n_passes_ : how many there were.
     mixed_axes_ : after a refit in a store, the topics that resemble no earlier one.
@@ -78,10 +80,12 @@ class PLSA(Model):
         self.max_passes = max_passes
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None, topics: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any = None, topics: Any = None, earlier: Earlier | None = None
+    ) -> Self:
         """Fit on counts: a SciPy or NumPy matrix, or `corpus.matrix("counts")`.
 
-        `topics` is a p(w|z) to start from, topics × terms.
+        `topics` is a p(w|z) to start from, topics × terms. `earlier` is a store's warm start.
         """
         self.check_parameters()
         matrix = self._sharded(X, reset=True)
@@ -90,12 +94,12 @@ class PLSA(Model):
             self.schedule == "batch",
             self.beta,
             self.held_out,
-            self.n_starts,
+            1 if earlier else self.n_starts,
             self.tol,
             self.max_passes,
             self._seed(),
         )
-        trained = train(matrix, settings, None if topics is None else self._as_start(topics))
+        trained = train(matrix, settings, earlier if topics is None else self._as_start(topics))
         sums = trained.counts.sum(axis=0, dtype=float)
         shares = np.maximum(trained.schedule.shares, _LEAST_SHARE)
         order = np.argsort(-shares, kind="stable")
@@ -104,6 +108,7 @@ class PLSA(Model):
         self.shares_ = shares[order]
         self.beta_ = trained.schedule.beta
         self.perplexity_ = trained.held_out_perplexity
+        self.n_held_out_ = trained.n_held_out
         self.history_ = trained.history
         self.n_passes_ = len(trained.history)
         self.mixed_axes_: list[int] = []

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Iterable
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pyarrow as pa
 
+from semspace.pipeline.changes import Matching
+from semspace.pipeline.drift import Loss, shards_since
+from semspace.pipeline.matrix import ShardedMatrix
 from semspace.pipeline.neighbours import top
 from semspace.pipeline.space import Space
 from semspace.pipeline.text.analyser import Text
@@ -24,7 +27,8 @@ if TYPE_CHECKING:
 
 _DOCUMENTS_PER_AXIS = 3
 _TERMS_FOR_HALF_TRUST = 10
-_SAME_TOPIC_OVERLAP = 0.6
+_MATCHING_OVERLAP, _SAME_OVERLAP = 0.6, 0.8
+_RELEVANCE = 0.6
 
 
 class PLSASpace(Space):
@@ -32,6 +36,7 @@ class PLSASpace(Space):
 
     kind = "plsa"
     default_weighting = "counts"
+    loss_name = "perplexity"
 
     @staticmethod
     def model_class() -> "type[Model]":
@@ -58,30 +63,24 @@ class PLSASpace(Space):
         """By document completion. Words that the space does not know are left out."""
         return float(self.model.perplexity(self._rows_of(texts).to_scipy()))
 
-    def axes(self, n_terms: int = 10, relevance: float = 0.6) -> "pd.DataFrame":
+    def axes(self, n_terms: int = 10, relevance: float = _RELEVANCE) -> "pd.DataFrame":
         """Each topic's share, NPMI coherence, top terms and typical documents.
 
         `relevant_terms` are ranked by λ log p(w|z) + (1 - λ) log(p(w|z) / p(w)), λ = `relevance`.
+        At the default λ a topic has the name that it was first given.
         """
         check_count("n_terms", n_terms)
         check_range("relevance", relevance, 0, 1)
-        probabilities, shares = self._array("components"), self._array("shares")
-        discounts = (probabilities @ shares.astype(np.float32)) ** (relevance - 1)
-        topics = np.ascontiguousarray(probabilities.T)
-
-        def best(scores: Array, n: int = n_terms) -> list[str]:
-            return [self.terms[term] for term in top(scores, n)]
-
         typical = self.documents.highest(
-            partial(_typicality, slice(None)), _DOCUMENTS_PER_AXIS, len(topics)
+            partial(_typicality, slice(None)), _DOCUMENTS_PER_AXIS, self.entry.n_axes
         )
         table = {
-            "axis": np.arange(len(topics)),
-            "name": [" ".join(best(topic * discounts, 3)) for topic in topics],
-            "share": shares,
+            "axis": np.arange(self.entry.n_axes),
+            "name": self._axis_names(relevance),
+            "share": self._array("shares"),
             "coherence": self._array("coherence"),
-            "terms": [best(topic) for topic in topics],
-            "relevant_terms": [best(topic * discounts) for topic in topics],
+            "terms": self._relevant_terms(n_terms, 1),
+            "relevant_terms": self._relevant_terms(n_terms, relevance),
             "typical_documents": self.documents.ids(typical),
         }
         return to_frame(pa.table(table))
@@ -107,19 +106,65 @@ class PLSASpace(Space):
             f"{held_out}mean NPMI {self._array('coherence').mean():.3f}"
         )
 
+    def loss(self) -> Loss:
+        sums = partial(_surprise, self._topics, self._array("components"), self._array("shares"))
+        # A document's log perplexity varies by about a half, so this is two standard errors.
+        noise = (self.entry.facts.get("n_held_out") or np.inf) ** -0.5
+        return Loss(sums, is_perplexity=True, noise=noise)
+
+    def expected_loss(self, matrix: ShardedMatrix, scales: Array) -> float | None:
+        held_out: float | None = self.entry.facts["perplexity"]
+        return held_out
+
+    def warm_start(self, vocabulary: Vocabulary) -> dict[str, Any]:
+        from semspace.pipeline.plsa.renewal import Earlier
+
+        n_new = sum(shard.entry.n_live for shard in shards_since(self.entry, self._store.shards()))
+        old_share = 1 - n_new / self._store.manifest.totals.documents
+        topics, shares = self._components_over(vocabulary), self._array("shares")
+        return {"earlier": Earlier(topics, shares, self.entry.facts["beta"], old_share)}
+
     def align(self, model: "Model", vocabulary: Vocabulary) -> None:
         """Give each new topic the number of the old one that it is matched with."""
-        from scipy.optimize import linear_sum_assignment
-
         n_topics = len(model.components_)
-        old = self._components_over(vocabulary)[:, :n_topics]
-        overlaps = np.zeros((n_topics, n_topics))
-        overlaps[: old.shape[1]] = np.sqrt(old, out=old).T @ np.sqrt(model.components_.T)
-        del old
-        numbers, order = linear_sum_assignment(overlaps, maximize=True)
+        overlaps = self._overlaps(model.components_.T, vocabulary)
+        earlier = _matches(overlaps)
+        keeps = (earlier >= 0) & (earlier < n_topics)
+        order = np.full(n_topics, -1)
+        order[earlier[keeps]] = np.flatnonzero(keeps)
+        order[order < 0] = np.flatnonzero(~keeps)
         model.components_ = model.components_.T.take(order, axis=1).T
         model.shares_, model.coherence_ = model.shares_[order], model.coherence_[order]
-        self._name_mixed_axes(model, overlaps[numbers, order] < _SAME_TOPIC_OVERLAP)
+        self._name_mixed_axes(model, earlier[order] < 0)
+
+    def descent_from(self, earlier: Self | None) -> dict[str, Any]:
+        """A topic that continues an earlier one takes its name."""
+        names = self._axis_names()
+        if not earlier:
+            return {"names": names}
+        overlaps = earlier._overlaps(self._array("components"), self.vocabulary)
+        matching = Matching.of_pairs(overlaps, _matches(overlaps), _SAME_OVERLAP)
+        earlier_names = earlier._axis_names()
+        for topic in np.flatnonzero(matching.earlier >= 0):
+            names[topic] = earlier_names[matching.earlier[topic]]
+        return {"names": names, "changes": matching.records(names, earlier_names)}
+
+    def _overlaps(self, probabilities: Array, vocabulary: Vocabulary) -> Array:
+        """Σ√(pq) of other topics, which are terms × topics over another vocabulary, with these."""
+        own = self._components_over(vocabulary)
+        overlaps: Array = np.sqrt(probabilities).T @ np.sqrt(own, out=own)
+        return overlaps
+
+    def _axis_names(self, relevance: float = _RELEVANCE) -> list[str]:
+        if relevance == _RELEVANCE and "names" in self.entry.lineage:
+            return list(self.entry.lineage["names"])
+        return [" ".join(terms) for terms in self._relevant_terms(3, relevance)]
+
+    def _relevant_terms(self, n: int, relevance: float) -> list[list[str]]:
+        probabilities, shares = self._array("components"), self._array("shares")
+        discounts = (probabilities @ shares.astype(np.float32)) ** (relevance - 1)
+        topics, forms = np.ascontiguousarray(probabilities.T), self.vocabulary.forms
+        return [forms.take(top(topic * discounts, n)).to_pylist() for topic in topics]
 
     @cached_property
     def _topics(self) -> "Topics":
@@ -132,6 +177,26 @@ class PLSASpace(Space):
         joint: Array = self._array("components") * self._array("shares").astype(np.float32)
         joint /= joint.sum(axis=1, keepdims=True)
         return joint
+
+
+def _matches(overlaps: Array) -> Array:
+    """For each topic the earlier one that it continues, or -1. No earlier one is taken twice."""
+    from scipy.optimize import linear_sum_assignment
+
+    gains = np.where(
+        overlaps < _MATCHING_OVERLAP, 0, overlaps.astype(float) ** 4
+    )  # close ones first
+    topics, earlier = linear_sum_assignment(gains, maximize=True)
+    matches = np.full(len(overlaps), -1)
+    matches[topics] = np.where(gains[topics, earlier], earlier, -1)
+    return matches
+
+
+def _surprise(topics: "Topics", table: Array, shares: Array, shard: Shard, rows: Rows) -> Array:
+    from semspace.pipeline.plsa.quality import completion, halves
+
+    tokens, log_likelihood = completion(topics, table, np.ones(len(shares)), shares, halves(rows))
+    return np.array([tokens, -log_likelihood])
 
 
 def _typicality(axes: slice, shard: Shard, mixtures: Array) -> Array:

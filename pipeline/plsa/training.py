@@ -16,6 +16,7 @@ from semspace.pipeline.matrix import ShardedMatrix
 from semspace.pipeline.plsa import quality
 from semspace.pipeline.plsa.em import EM
 from semspace.pipeline.plsa.inference import padded, padded_width
+from semspace.pipeline.plsa.renewal import Earlier, renewed_topics
 from semspace.pipeline.plsa.schedule import Schedule
 from semspace.pipeline.plsa.start import clustering_bytes, first_topics
 from semspace.pipeline.plsa.survey import SURVEY_BYTES, held_out_share, sample_size, survey
@@ -47,6 +48,7 @@ class Trained(NamedTuple):
     counts: Array  # terms × topics
     schedule: Schedule  # of the best start
     held_out_perplexity: float | None
+    n_held_out: int
     history: list[dict[str, Any]]
 
 
@@ -63,8 +65,8 @@ class _Progress(Struct):
     best_counts: Any = None
 
 
-def train(matrix: ShardedMatrix, settings: Settings, topics: Array | None) -> Trained:
-    """Fit from the given p(w|z), terms × topics, or else from a start of our own."""
+def train(matrix: ShardedMatrix, settings: Settings, topics: Array | Earlier | None) -> Trained:
+    """Fit from the given p(w|z), terms × topics, an earlier fit, or a start of our own."""
     release_memory()
     with stage("PLSA") as report:
         return _Training(matrix, settings, topics, report).run()
@@ -72,7 +74,11 @@ def train(matrix: ShardedMatrix, settings: Settings, topics: Array | None) -> Tr
 
 class _Training:
     def __init__(
-        self, matrix: ShardedMatrix, settings: Settings, topics: Array | None, report: Report
+        self,
+        matrix: ShardedMatrix,
+        settings: Settings,
+        topics: Array | Earlier | None,
+        report: Report,
     ) -> None:
         self.settings, self.given_topics, self.report = settings, topics, report
         n_documents, n_terms = matrix.shape
@@ -113,6 +119,7 @@ class _Training:
             self.em.counts[:, : settings.n_topics],
             progress.schedule,
             progress.schedule.score if self.held_out else None,
+            self.halves[0].n_rows if self.held_out else 0,
             progress.history,
         )
 
@@ -133,15 +140,18 @@ class _Training:
         self.progress = _Progress(self._begin(0))
 
     def _begin(self, start: int) -> Schedule:
-        settings = self.settings
-        if self.given_topics is None:
-            shares = self.training_counts / self.training_counts.sum()
-            rng = np.random.default_rng([settings.seed, start])
+        settings, given, beta = self.settings, self.given_topics, self.settings.beta
+        shares = self.training_counts / self.training_counts.sum()
+        rng = np.random.default_rng([settings.seed, start])
+        if given is None:
             self._take_counts(first_topics(shares, self.sample, settings.n_topics, rng))
+        elif isinstance(given, Earlier):
+            self._take_counts(renewed_topics(given, shares, self.sample, settings.n_topics, rng))
+            beta = given.beta if self.may_temper and given.beta < 1 else beta
         else:
-            self._take_counts(padded(self.given_topics / settings.n_topics))
+            self._take_counts(padded(given / settings.n_topics))
         release_memory()
-        return Schedule.first(settings.beta, self.n_steps, self.may_temper, settings.tolerance)
+        return Schedule.first(beta, self.n_steps, self.may_temper and not beta, settings.tolerance)
 
     def _take_counts(self, counts: Array) -> None:
         self.em = EM(self.matrix, self.term_counts.sum(), counts, self.settings.n_topics)
@@ -232,6 +242,7 @@ class _Training:
         is_tempered = self.may_temper or settings.beta not in (None, 1)
         start_bytes = clustering_bytes(sample_size(matrix), n_terms, settings.n_topics)
         model_bytes = SURVEY_BYTES + max((1 + is_tempered + n_results) * table_bytes, start_bytes)
+        model_bytes += isinstance(self.given_topics, Earlier) * 2 * table_bytes
         if settings.is_batch:
             task_bytes += 4 * settings.n_topics * max(block.n_rows for block in matrix.blocks)
         if not matrix.checkpoints.folder:

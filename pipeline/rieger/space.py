@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pyarrow as pa
 
+from semspace.pipeline.changes import Matching
 from semspace.pipeline.neighbours import top
 from semspace.pipeline.products import project
 from semspace.pipeline.rieger.tables import alpha_rows, delta_rows
 from semspace.pipeline.space import Space
+from semspace.pipeline.vocabulary import Vocabulary
 from semspace.storage.errors import check_choice, check_count
 from semspace.storage.rows import Array, Rows
 from semspace.storage.tables import to_frame
@@ -84,6 +86,17 @@ class RiegerSpace(Space):
             f"Rieger, {self.entry.n_axes} axes over {facts['n_features_in']:,} terms, "
             f"{self.entry.matrix['weighting']}; {facts['loss']:.1%} of the variance is lost"
         )
+
+    def align(self, model: "Model", vocabulary: Vocabulary) -> None:
+        if self._is_reduced and model.get_params()["n_components"]:
+            self._align_signs(model, vocabulary)
+
+    def _matching(self, earlier: Self) -> Matching | None:
+        return super()._matching(earlier) if self._is_reduced and earlier._is_reduced else None
+
+    @property
+    def _is_reduced(self) -> bool:
+        return self.entry.parameters["n_components"] is not None
 
     def term_scoring(self) -> Callable[[Array], Array]:
         delta = self._tiles("delta")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from semspace.pipeline.products import project
 from semspace.pipeline.space import Space
+from semspace.pipeline.vocabulary import Vocabulary
 from semspace.storage.rows import Array, Rows
 
 if TYPE_CHECKING:
@@ -32,6 +33,9 @@ class WordSpaceSpace(Space):
     def axes(self, n_terms: int = 10) -> "pd.DataFrame":
         """Each axis's singular value, and the terms at its two ends."""
         return self._signed_axes(n_terms, singular_value=self._array("singular_values"))
+
+    def align(self, model: "Model", vocabulary: Vocabulary) -> None:
+        self._align_signs(model, vocabulary)
 
     def summary(self) -> str:
         facts = self.entry.facts
