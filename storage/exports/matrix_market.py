@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from semspace.storage.exports.parts import Append, Format, Outline, Part
+from semspace.storage.exports.parts import AS_TEXT, Append, Format, Outline, Part
 from semspace.storage.exports.tabular import lines
 
 _HEADER_BYTES = 128  # kept free, since the number of entries is known only at the end
@@ -39,4 +39,4 @@ def _open(path: Path, outline: Outline) -> Iterator[Append]:
         yield append
 
 
-MATRIX_MARKET = Format(_encode, _open, holds_names=False)
+MATRIX_MARKET = Format(_encode, _open, holds_names=False, bytes_per_number=AS_TEXT)

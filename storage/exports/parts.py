@@ -9,6 +9,9 @@ import pyarrow as pa
 
 Append = Callable[[Any], object]
 
+AS_TEXT = 32
+"""The `bytes_per_number` of a format that spells numbers out, in a buffer that grows."""
+
 
 class Part(NamedTuple):
     """Some rows: a table that describes them, and their numbers, dense or CSR, if they have any."""
@@ -36,6 +39,7 @@ class Format(NamedTuple):
     encode: Callable[[Part], Any]
     open: Callable[[Path, Outline], AbstractContextManager[Append]]
     holds_names: bool = True  # or else the tables of rows and columns go beside the file
+    bytes_per_number: int = 12  # of memory, as it is read, rearranged and encoded
 
 
 def distinct_names(

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from semspace.storage.exports.parts import Append, Format, Outline, Part, distinct_names
+from semspace.storage.exports.parts import AS_TEXT, Append, Format, Outline, Part, distinct_names
 from semspace.storage.rows import Array
 from semspace.storage.tables import as_text
 
@@ -80,7 +80,7 @@ def _open_csv(path: Path, outline: Outline) -> Iterator[Append]:
 
 
 def _formats(table_of: Callable[[Part], pa.Table]) -> dict[str, Format]:
-    csv = Format(partial(_encode_csv, table_of), _open_csv)
+    csv = Format(partial(_encode_csv, table_of), _open_csv, bytes_per_number=AS_TEXT)
     return {".parquet": Format(table_of, _open_parquet), ".csv": csv}
 
 

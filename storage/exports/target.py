@@ -77,8 +77,10 @@ class Target:
         for draft in self.places:
             with (drafts / draft).open("r+b") as file:
                 os.fsync(file.fileno())
-        if len(self.places) > 1:  # so that old numbers never stand beside new ids
-            self.places["main"].unlink(missing_ok=True)
+        *sides, main = self.places.values()
+        if sides:  # so that one export's numbers never stand beside another's ids
+            for earlier in (main, *(side.with_suffix(end) for side in sides for end in TABLES)):
+                earlier.unlink(missing_ok=True)
         for draft, place in self.places.items():
             (drafts / draft).replace(place)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from semspace.storage.exports.parts import Append, Format, Outline, Part, distinct_names
+from semspace.storage.exports.parts import AS_TEXT, Append, Format, Outline, Part, distinct_names
 from semspace.storage.exports.tabular import axis_columns, lines
 
 _ENDS_A_WORD = re.compile(r"[\s\x00]")
@@ -37,8 +37,5 @@ def _open(path: Path, outline: Outline) -> Iterator[Append]:
         yield file.write
 
 
-WORD2VEC = {
-    ".vec": Format(_encode_text, _open),
-    ".txt": Format(_encode_text, _open),
-    ".bin": Format(_encode_binary, _open),
-}
+_TEXT = Format(_encode_text, _open, bytes_per_number=AS_TEXT)
+WORD2VEC = {".vec": _TEXT, ".txt": _TEXT, ".bin": Format(_encode_binary, _open)}

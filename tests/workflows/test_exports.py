@@ -94,6 +94,7 @@ def test_each_vector_is_beside_its_id_and_metadata(corpus, texts, out, suffix, w
 @pytest.mark.parametrize("suffix", [".parquet", ".csv", ".npy"])
 def test_term_vectors(corpus, out, suffix, monkeypatch):
     monkeypatch.setattr("semspace.workflows.exporting.sources._NUMBERS_PER_SLICE", 300)
+    monkeypatch.setattr("semspace.workflows.exporting.sources._LEAST_SLICE", 1)
     corpus.export("term-vectors", path := out / f"t{suffix}", "plsa")
     rows, vectors = read_dense(path)
     assert rows["term"].tolist() == corpus.spaces["plsa"].terms
@@ -323,6 +324,12 @@ def test_a_full_disk_leaves_the_earlier_export(corpus, out, what, name):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert {path.name: path.read_bytes() for path in out.iterdir()} == before
+
+
+def test_the_ids_of_an_earlier_export_do_not_stay(corpus, out):
+    corpus.export("vectors", out / "v.npy")
+    corpus.export("vectors", out / "v.npy", where=TEST, beside="csv")
+    assert {path.name for path in out.iterdir()} == {"v.npy", "v.npy.rows.csv", "v.npy.columns.csv"}
 
 
 def test_a_damaged_shard_leaves_no_file(built, store, out):

@@ -52,7 +52,8 @@ def export(
 
 def _encoded(source: Source, target: Target) -> Generator[list[Any], None, None]:
     """The parts in order. Tasks make the next few while these are written."""
-    resources = current().reserving(0, _PARTS_PER_THREAD * source.part_bytes, "Exporting")
+    part_bytes = source.n_numbers * target.format.bytes_per_number + source.table_bytes
+    resources = current().reserving(source.model_bytes, _PARTS_PER_THREAD * part_bytes, "Exporting")
     task = partial(_encode, source.read, target.encode)
     make = partial(graphs.map_items, task, resources=resources)
     items = list(zip(source.items, itertools.accumulate(source.sizes, initial=0), strict=False))

@@ -18,9 +18,9 @@ from semspace.storage.tables import TEXT, as_text, concat
 
 Columns = str | Sequence[str] | None
 
-_BYTES_PER_NUMBER = 32  # as it is read, rearranged, and spelt out in a buffer that grows
 _BYTES_PER_TABLE_BYTE = 4
-_NUMBERS_PER_SLICE = 1_000_000
+_NUMBERS_PER_SLICE = 500_000
+_LEAST_SLICE = 1000  # rows; each slice adds a record for every column to a Parquet file
 
 
 class Source(NamedTuple):
@@ -28,7 +28,9 @@ class Source(NamedTuple):
     read: Callable[[Any], Part]
     items: Sequence[Any]
     sizes: Sequence[int]
-    part_bytes: int
+    n_numbers: int  # in the largest part
+    table_bytes: int = 0  # of that part too
+    model_bytes: int = 0
 
 
 class Documents(NamedTuple):
@@ -68,7 +70,8 @@ class Documents(NamedTuple):
             partial(_with_metadata, read, self.schema),
             list(zip(self.shards, items, strict=True)),
             self.sizes,
-            _BYTES_PER_NUMBER * n_numbers + _BYTES_PER_TABLE_BYTE * self.table_bytes,
+            n_numbers,
+            _BYTES_PER_TABLE_BYTE * self.table_bytes,
         )
 
 
@@ -76,11 +79,13 @@ def in_memory(
     table: pa.Table, values: Array | None = None, columns: pa.Table | None = None
 ) -> Source:
     """A part of a model, in slices."""
-    step = _NUMBERS_PER_SLICE // (1 if values is None else values[0].size) + 1
+    width, n_bytes = (1, 0) if values is None else (values[0].size, values.nbytes)
+    step = max(_NUMBERS_PER_SLICE // width, _LEAST_SLICE)
     slices = [slice(start, start + step) for start in range(0, len(table), step)]
     parts = [Part(table[rows], None if values is None else values[rows]) for rows in slices]
-    sizes, part_bytes = [len(part.table) for part in parts], _BYTES_PER_NUMBER * _NUMBERS_PER_SLICE
-    return Source(Outline(len(table), columns), Part._make, parts, sizes, part_bytes)
+    outline, sizes = Outline(len(table), columns), [len(part.table) for part in parts]
+    model_bytes = 2 * n_bytes  # as it is stored, and as it is exported
+    return Source(outline, Part._make, parts, sizes, sizes[0] * width, model_bytes=model_bytes)
 
 
 def _survey(names: list[str], shard: Shard) -> tuple[int, pa.Table, int]:
