@@ -15,9 +15,9 @@ from semspace.pipeline.execution.graphs import map_items
 from semspace.pipeline.execution.resources import Resources
 from semspace.pipeline.shuffle import shuffle
 from semspace.storage.errors import InputError, listing
-from semspace.storage.inputs.columns import MADE, PARENT, SOURCE, TOKENS
+from semspace.storage.inputs.columns import COUNTS, MADE, PARENT, SOURCE, TOKENS
 from semspace.storage.inputs.sources import Unread
-from semspace.storage.manifest import ShardEntry
+from semspace.storage.manifest import ShardEntry, Stored
 from semspace.storage.objects import Writer
 from semspace.storage.rows import Array
 from semspace.storage.shards import Shard
@@ -30,6 +30,8 @@ from semspace.storage.tables import (
     is_list,
 )
 
+REPEATED_IDS = ("error", "first", "last")
+
 _HASH_DIGITS = 16
 
 
@@ -37,6 +39,21 @@ class Changes(NamedTuple):
     added: int = 0
     updated: int = 0
     unchanged: int = 0
+    repeated: int = 0
+    pruned: int = 0
+    rejected: int = 0
+
+
+class Matching(NamedTuple):
+    unread: Unread
+    repeated_ids: str
+    prunes: bool
+
+
+class _Decision(NamedTuple):
+    edits: "dict[int, _Edit]"  # by shard
+    changes: Changes
+    pruned: Stored | None
 
 
 class _Edit(NamedTuple):
@@ -85,7 +102,9 @@ def text_digests(documents: pa.Table) -> Array:
 
 def _column_digests(documents: pa.Table, name: str) -> Array:
     column = contiguous(documents[name])
-    if name in ("labels", TOKENS) and is_list(column.type):
+    if name == COUNTS:
+        column = column.cast(pa.large_list(TEXT))
+    if name in ("labels", TOKENS, COUNTS) and is_list(column.type):
         column = pc.binary_join(column, pa.scalar("\0", column.type.value_type))
     values = as_text(column).fill_null("")
     # An empty value adds nothing: which columns a shard has depends on its other rows too.
@@ -97,17 +116,20 @@ def _column_digests(documents: pa.Table, name: str) -> Array:
 def reconcile(
     old: Sequence[ShardEntry],
     new: Sequence[ShardEntry],
-    unread: Unread,
+    matching: Matching,
     writer: Writer,
     resources: Resources,
-) -> tuple[list[ShardEntry], Changes]:
-    """Leave one live row for each id: the new one if the document changed, else the old one."""
+) -> tuple[list[ShardEntry], Changes, list[Stored]]:
+    """Leave one live row for each id: the new one if the document changed, else the old one.
+
+    Also returns the hashes of the ids that were pruned.
+    """
     entries = [*old, *new]
     has_text = np.array(["text" in entry.columns for entry in entries])
     _, decisions = shuffle(
         _live_ids,
         [(number, Shard(writer, entry)) for number, entry in enumerate(entries)],
-        partial(_decide, len(old), has_text, unread),
+        partial(_decide, len(old), has_text, matching, writer),
         key="key",
         n_rows=sum(entry.n_live for entry in entries),
         near=writer.root / writer.folder,
@@ -115,16 +137,20 @@ def reconcile(
         name="Matching ids",
     )
     edits = defaultdict(list)
-    for by_shard, _ in decisions:
-        for number, edit in by_shard.items():
+    for decision in decisions:
+        for number, edit in decision.edits.items():
             edits[number].append(edit)
     work = [(entries[number], shard_edits) for number, shard_edits in edits.items()]
     for number, entry in zip(
         edits, map_items(partial(_apply, writer), work, resources), strict=True
     ):
         entries[number] = entry
-    changes = Changes(*map(sum, zip(*(changes for _, changes in decisions), strict=True)))
-    return [entry for entry in entries if entry.n_live], changes
+    changes = Changes(*map(sum, zip(*(d.changes for d in decisions), strict=True)))
+    return (
+        [entry for entry in entries if entry.n_live],
+        changes,
+        [d.pruned for d in decisions if d.pruned],
+    )
 
 
 def _live_ids(numbered: tuple[int, Shard]) -> tuple[pa.Table, None]:
@@ -135,24 +161,25 @@ def _live_ids(numbered: tuple[int, Shard]) -> tuple[pa.Table, None]:
     key = pc.replace_substring_regex(ids, rf"^([0-9a-f]{{{_HASH_DIGITS}}})-[0-9]+$", r"\1")
     for name, column in {"key": key, "shard": np.full_like(rows, number), "row": rows}.items():
         table = table.append_column(name, [column] if isinstance(column, np.ndarray) else column)
-    kept = shard.kept()
-    return (table if kept is None else table.filter(kept)), None
+    return shard.live(table), None
 
 
 def _decide(
-    n_old_shards: int, has_text: Array, unread: Unread, _: int, rows: pa.Table
-) -> tuple[dict[int, _Edit], Changes]:
+    n_old_shards: int,
+    has_text: Array,
+    matching: Matching,
+    writer: Writer,
+    bucket: int,
+    rows: pa.Table,
+) -> _Decision:
     shard, row, digest = (rows[name].to_numpy() for name in ("shard", "row", "digest"))
     n_old = int(np.searchsorted(shard, n_old_shards))  # old rows come first
-    ids, renamed = _number_occurrences(rows, n_old, unread)
-
-    names, groups = distinct(ids)
-    repeated = np.flatnonzero(np.bincount(groups[n_old:]) > 1)
-    if len(repeated):
-        raise InputError(
-            f"More than one input row has the id {listing(names.take(repeated).to_pylist(), 3)}. "
-            "Make the ids unique, name another column with --id, or pass --no-id to have ids made."
-        )
+    ids, renamed = _number_occurrences(rows, n_old, matching.unread)
+    _, groups = distinct(ids)
+    repeats = n_old + _repeats(
+        ids[n_old:], groups[n_old:], rows["parent"][n_old:], matching.repeated_ids
+    )
+    groups[repeats] = len(rows)
     new = n_old + np.flatnonzero(groups[n_old:] < n_old)
     old = groups[new]  # old ids are distinct, so each is numbered by its position
     is_same = (digest[new] == digest[old]) & (has_text[shard[new]] <= has_text[shard[old]])
@@ -160,15 +187,40 @@ def _decide(
     source = rows["source"].to_numpy()
     has_moved = (source[new] != source[old]) & (source[new] != 0) & ~has_text[shard[old]]
     stays = is_same & ~has_moved
-    masked = np.concatenate([new[stays], old[~stays], _left_over(rows, n_old, old)])
+    gone = np.setdiff1d(np.arange(n_old), old) if matching.prunes else _left_over(rows, n_old, old)
+    masked = np.concatenate([new[stays], old[~stays], gone, repeats])
 
     edits = {}
     for number in np.union1d(shard[masked], shard[renamed]).tolist():
         here = renamed[shard[renamed] == number]
         masked_rows = row[masked[shard[masked] == number]]
         edits[number] = _Edit(masked_rows, row[here], ids.take(here).to_pylist())
-    n_same = int(is_same.sum())
-    return edits, Changes(len(rows) - n_old - len(new), len(new) - n_same, n_same)
+    n_same, n_pruned, pruned = int(is_same.sum()), len(gone) * matching.prunes, None
+    if n_pruned:
+        pruned = writer.write_array(f"pruned/{bucket}", digests(ids.take(gone)))
+    n_added = len(rows) - n_old - len(new) - len(repeats)
+    return _Decision(
+        edits, Changes(n_added, len(new) - n_same, n_same, len(repeats), n_pruned), pruned
+    )
+
+
+def _repeats(ids: pa.Array, groups: Array, parents: pa.ChunkedArray, keep: str) -> Array:
+    """The rows to leave out, so that each id is there once. A document's passages go together."""
+    repeated = np.flatnonzero(np.bincount(groups)[groups] > 1)
+    if not len(repeated):
+        return repeated
+    if keep == "error":
+        names = listing(ids.take(repeated).unique().to_pylist(), 3)
+        raise InputError(
+            f"More than one input row has the id {names}. "
+            "Make the ids unique, name another column with --id, pass --no-id to have ids made, "
+            "or keep one row with --repeated-ids first or last."
+        )
+    _, documents = distinct(pc.coalesce(parents, ids))
+    occurrences = np.cumsum(pc.or_(parents.is_null(), pc.ends_with(ids, "#1")))
+    kept = np.full(len(ids), len(ids) if keep == "first" else 0)
+    (np.minimum if keep == "first" else np.maximum).at(kept, documents, occurrences)
+    return np.flatnonzero(occurrences != kept[documents])
 
 
 def _left_over(rows: pa.Table, n_old: int, matched: Array) -> Array:

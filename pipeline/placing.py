@@ -11,10 +11,16 @@ from semspace.pipeline.execution import cache, graphs
 from semspace.pipeline.execution.resources import Resources, current
 from semspace.pipeline.kinds import open_space
 from semspace.pipeline.matrix import LOADING_BYTES_PER_NNZ
-from semspace.storage.manifest import SpaceEntry, Stored, stored_objects
+from semspace.storage.manifest import Manifest, SpaceEntry, Stored, stored_objects
 from semspace.storage.objects import Writer, checksum
 from semspace.storage.shards import Shard
 from semspace.storage.store import Store
+
+
+def with_documents_placed(draft: Store, writer: Writer) -> Manifest:
+    """The manifest, with vectors for all its shards in every space."""
+    spaces = {name: place_documents(draft, name, writer) for name in draft.manifest.spaces}
+    return replace(draft.manifest, spaces=spaces)
 
 
 def place_documents(

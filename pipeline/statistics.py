@@ -6,23 +6,43 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
+from msgspec.structs import replace
 
 from semspace.pipeline.execution.jit import kernel
 from semspace.pipeline.execution.resources import Resources
 from semspace.pipeline.shuffle import shuffle
 from semspace.storage.folders import Folder
+from semspace.storage.manifest import Manifest, Stored, Totals
+from semspace.storage.objects import Reader, Writer
 from semspace.storage.rows import Array
 from semspace.storage.shards import Shard
-from semspace.storage.tables import concat, distinct
+from semspace.storage.store import Store
+from semspace.storage.tables import TEXT, concat, distinct
 
 Result = TypeVar("Result")
 
+_SCHEMA = pa.schema(
+    {
+        "term": TEXT,
+        "df": pa.int64(),
+        "count": pa.int64(),
+        "log_sum": pa.float64(),
+        "max_count": pa.int32(),
+    }
+    | {"form": TEXT, "form_count": pa.int64()}
+)
+
 
 class ShardTotals(NamedTuple):
-    documents: int
-    empty_documents: int
-    tokens: int
-    nnz: int
+    documents: int = 0
+    empty_documents: int = 0
+    tokens: int = 0
+    nnz: int = 0
+
+
+class _Part(NamedTuple):
+    read: Callable[[], tuple[pa.Table, ShardTotals]]
+    n_rows: int
 
 
 def term_statistics(
@@ -36,15 +56,37 @@ def term_statistics(
     A part has the columns term, df, count, log_sum (Σ c log c) and max_count, and with stems also
     form, the commonest spelling.
     """
-    return shuffle(
-        _shard_statistics,
-        shards,
-        partial(_merge, consume),
-        key="term",
-        n_rows=sum(shard.entry.n_terms * (3 if shard.entry.forms else 1) for shard in shards),
-        near=near,
-        resources=resources,
-        name="Term statistics",
+    return _merged([_of_shard(shard) for shard in shards], consume, near, resources)
+
+
+def with_terms(
+    manifest: Manifest, base: Manifest, writer: Writer, resources: Resources
+) -> Manifest:
+    """The manifest with the terms and totals of its shards. If it only adds to those of `base`,
+    their counts are not read again.
+    """
+    shards = Store(writer.root, manifest).shards()
+    n_known = len(base.shards) * (manifest.shards[: len(base.shards)] == base.shards)
+    parts = list(map(_of_shard, shards[n_known:]))
+    if n_known:
+        size = base.totals.terms // len(base.terms)
+        parts += [_Part(partial(_stored_statistics, writer, part), size) for part in base.terms]
+        stemmed = (shard for shard in shards[:n_known] if shard.entry.forms)
+        parts += [
+            _Part(partial(_stored_forms, shard), 2 * shard.entry.n_terms) for shard in stemmed
+        ]
+    by_part, written = _merged(
+        parts, partial(_write_terms, writer), writer.root / writer.folder, resources
+    )
+    earlier = base.totals if n_known else Totals()
+    totals = {
+        name: getattr(earlier, name) + sum(getattr(part, name) for part in by_part)
+        for name in ShardTotals._fields
+    }
+    return replace(
+        manifest,
+        totals=Totals(**totals, terms=sum(n_terms for _, n_terms in written)),
+        terms=[stored for stored, _ in written],
     )
 
 
@@ -53,6 +95,51 @@ def entropy(terms: pa.Table) -> Array:
     count = terms["count"].to_numpy()
     spread = np.log(count) - terms["log_sum"].to_numpy() / count
     return np.where(terms["df"].to_numpy() > 1, np.maximum(spread, 0), 0)
+
+
+def _of_shard(shard: Shard) -> _Part:
+    return _Part(
+        partial(_shard_statistics, shard), shard.entry.n_terms * (3 if shard.entry.forms else 1)
+    )
+
+
+def _merged(
+    parts: Sequence[_Part],
+    consume: Callable[[int, pa.Table], Result],
+    near: Folder,
+    resources: Resources,
+) -> tuple[list[ShardTotals], list[Result]]:
+    return shuffle(
+        _read_part,
+        parts,
+        partial(_merge, consume),
+        key="term",
+        n_rows=sum(part.n_rows for part in parts),
+        near=near,
+        resources=resources,
+        name="Term statistics",
+    )
+
+
+def _read_part(part: _Part) -> tuple[pa.Table, ShardTotals]:
+    table, totals = part.read()
+    return concat([_SCHEMA.empty_table(), table]), totals
+
+
+def _write_terms(writer: Writer, part: int, terms: pa.Table) -> tuple[Stored, int]:
+    return writer.write_table(f"terms/{part}", terms), len(terms)
+
+
+def _stored_statistics(reader: Reader, part: Stored) -> tuple[pa.Table, ShardTotals]:
+    return reader.table(part, _SCHEMA.names[:5]), ShardTotals()
+
+
+def _stored_forms(shard: Shard) -> tuple[pa.Table, ShardTotals]:
+    """They travel to the same buckets as their terms, as rows of their own."""
+    assert shard.entry.forms
+    return shard.reader.table(shard.entry.forms).rename_columns(
+        {"count": "form_count"}
+    ), ShardTotals()
 
 
 def _shard_statistics(shard: Shard) -> tuple[pa.Table, ShardTotals]:
@@ -69,9 +156,8 @@ def _shard_statistics(shard: Shard) -> tuple[pa.Table, ShardTotals]:
             "max_count": max_count.astype(np.int32),
         }
     )
-    if shard.entry.forms:  # they travel to the same buckets, as rows of their own
-        forms = shard.reader.table(shard.entry.forms).rename_columns({"count": "form_count"})
-        table = concat([table, forms])
+    if shard.entry.forms:
+        table = concat([table, _stored_forms(shard)[0]])
     n_empty = int(np.count_nonzero(np.diff(counts.indptr) == 0))
     return table, ShardTotals(counts.n_rows, n_empty, int(count.sum()), len(counts.data))
 
@@ -97,7 +183,7 @@ def _merge(consume: Callable[[int, pa.Table], Result], bucket: int, rows: pa.Tab
         total = np.zeros(len(terms), values.dtype)
         (np.maximum if name == "max_count" else np.add).at(total, groups, values)
         merged[name] = total
-    if "form" in rows.column_names:
+    if rows["form"].null_count < len(rows):
         is_form = np.asarray(rows["form"].is_valid())
         merged["form"] = _commonest_forms(rows.filter(is_form), groups[is_form])
     return consume(bucket, pa.table(merged).filter(merged["df"] > 0))

@@ -12,8 +12,8 @@ from semspace.pipeline.identity import text_digests, with_made_ids
 from semspace.pipeline.text.analyser import Analyser
 from semspace.pipeline.text.passages import passages
 from semspace.storage.errors import InputError
-from semspace.storage.inputs import reading
-from semspace.storage.inputs.columns import token_lists
+from semspace.storage.inputs import planning, reading
+from semspace.storage.inputs.labels import token_lists
 from semspace.storage.inputs.pieces import BATCH_BYTES, BATCH_ROWS
 from semspace.storage.inputs.sources import Origin, Sources
 from semspace.storage.rows import Array
@@ -42,6 +42,8 @@ class Texts:
 
     def runs(self, shards: Sequence[Shard]) -> list[_Run]:
         """The work for each task. It refuses at once if some text is nowhere."""
+        if self.analyser.settings.is_bag:
+            raise InputError("This needs the order of words, which a ready matrix does not have.")
         is_text_enough = (
             self.analyser.settings.kind != "tokens" or not self.store.manifest.roles.text
         )
@@ -55,9 +57,9 @@ class Texts:
                 origins.get(source) for source in np.unique(_live(members, "source")).tolist()
             ]
             for origin in sources:
-                if not (origin and origin.file.path.is_file()):
+                if not (origin and origin.file()):
                     where = (
-                        f"{origin.file.path} is gone"
+                        f"{origin.path} is gone"
                         if origin
                         else "they came from a table or a file that is gone"
                     )
@@ -85,31 +87,34 @@ class Texts:
         if missing.any():
             raise InputError(
                 f"This needs the order of words. The store has not kept the text, and "
-                f"{run.origins[0].file.path} or a file beside it no longer holds "
+                f"{run.origins[0].path} or a file beside it no longer holds "
                 f"{missing.sum():,} of its documents. {_REMEDY}"
             )
 
     def _read_again(
         self, origins: list[Origin], first_rows: list[int], missing: Array
     ) -> Iterator[pa.Table]:
-        pieces = reading.plan_pieces([o.file for o in origins], origins[0].options, is_quiet=True)
+        by_options: dict[str, list[Origin]] = {}
+        for origin in origins:  # they differ only in a shard that gc has merged
+            by_options.setdefault(repr(origin[1:]), []).append(origin)
+        plans = [
+            (
+                planning.plan(list(filter(None, map(Origin.file, alike))), alike[0].options),
+                alike[0].roles,
+            )
+            for alike in by_options.values()
+        ]
         limits = (_BATCHES_AT_ONCE * BATCH_BYTES, _BATCHES_AT_ONCE * BATCH_ROWS)
-        split = self.analyser.settings.split
+        split, listener = self.analyser.settings.split, reading.Listener(reading.ignore)
         # The other pieces matter only if a file was saved again with other row groups.
-        for is_likely in (True, False):
+        for is_likely, (pieces, roles) in itertools.product((True, False), plans):
             chosen = [piece for piece in pieces if (piece.first_row in first_rows) == is_likely]
-            for documents in reading.read_shards(chosen, origins[0].roles, *limits):
+            for documents in reading.read_shards(chosen, roles, *limits, listener):
                 yield passages(with_made_ids(documents), split) if split else documents
                 if not missing.any():
                     return
 
 
 def _live(shards: Sequence[Shard], column: str) -> Array:
-    parts = []
-    for shard in shards:
-        values, kept = (
-            shard.reader.table(shard.entry.ids, [column])[column].to_numpy(),
-            shard.kept(),
-        )
-        parts.append(values if kept is None else values[kept])
-    return np.concatenate(parts)
+    tables = (shard.live(shard.reader.table(shard.entry.ids, [column])) for shard in shards)
+    return np.concatenate([table[column].to_numpy() for table in tables])

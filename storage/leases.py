@@ -4,7 +4,6 @@ A run writes a file of its own, then looks for those of others. Of two that over
 sees the other and steps back. The holder renews its file, so that of a dead run expires.
 """
 
-import itertools
 import os
 import random
 import socket
@@ -37,6 +36,10 @@ class _Holder(msgspec.Struct):
     since: float
     expires: float = 0
 
+    def __str__(self) -> str:
+        since = datetime.fromtimestamp(self.since, UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
+        return f"process {self.pid} on {self.host}, since {since}"
+
     def is_alive(self) -> bool:
         if self.machine == _machine():  # so a rerun after a kill need not wait
             try:
@@ -57,20 +60,18 @@ class Lease:
         self._renewing, self._is_lost = threading.Lock(), False
 
     def acquire(self) -> None:
-        for attempt in itertools.count(1):
+        for n_left in reversed(range(_ATTEMPTS)):
             self._folder.make()
             self._write()
             if not (rival := self._rival()):
                 return
             self.release()
-            if attempt == _ATTEMPTS:
-                break
+            if not n_left:
+                raise StoreBusyError(
+                    f"Another run holds {self._root}: {rival}. Run again when it has finished, "
+                    f"or {LEASE_SECONDS:.0f} s after it has died."
+                )
             time.sleep(random.uniform(0, _LONGEST_PAUSE))  # the rival may be stepping back too
-        since = datetime.fromtimestamp(rival.since, UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
-        raise StoreBusyError(
-            f"Another run holds {self._root}: process {rival.pid} on {rival.host}, since {since}. "
-            f"Run again when it has finished, or {LEASE_SECONDS:.0f} s after it has died."
-        )
 
     def renew(self) -> None:
         """Raises if another run has taken over, as it may while this one is suspended."""

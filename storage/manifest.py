@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Stored(Struct, frozen=True):
@@ -32,6 +32,11 @@ class ShardEntry(Struct, frozen=True):
     first_rows: list[int] = []
 
     @property
+    def version(self) -> int:
+        """The one that brought its latest documents."""
+        return int(self.name.partition("-")[0])
+
+    @property
     def n_live(self) -> int:
         return self.n_rows - self.n_masked
 
@@ -47,15 +52,18 @@ class AnalyserEntry(Struct, frozen=True):
     function: str | None = None
     phrases: list[str] | None = None
     split: str | int | None = None
+    is_bag: bool = False  # the tokens come from matrices, and have no order
 
 
 class ColumnRoles(Struct, frozen=True):
     """The input column that plays each part. In a request, None stands for the obvious one."""
 
-    text: str | None = None
+    text: str | list[str] | None = None
     id: str | bool | None = None
     labels: str | None = None
     tokens: str | None = None
+    label_separators: str | None = None
+    strip_html: bool | None = None
 
 
 class Totals(Struct, frozen=True):
@@ -101,7 +109,9 @@ class Manifest(Struct, frozen=True):
     terms: list[Stored] = []
     spaces: dict[str, SpaceEntry] = {}
     note: str = ""
+    rejects: list[Stored] = []
     pruned: list[Stored] = []
+    mirrors_inputs: bool = False  # every document is in a file of `sources`, as it was read last
 
 
 def stored_objects(node: object) -> Iterator[Stored]:

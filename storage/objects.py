@@ -18,7 +18,7 @@ import xxhash
 
 from semspace.storage.errors import DamageError, StoreError, store_failures
 from semspace.storage.folders import Folder
-from semspace.storage.manifest import Stored, stored_objects
+from semspace.storage.manifest import ShardEntry, Stored, stored_objects
 from semspace.storage.rows import Array, Rows
 
 Result = TypeVar("Result")
@@ -89,15 +89,43 @@ class Writer(Reader):
                         self.file(stored, key)
                 return result
         result = make()
-        self._write(receipt, {"": msgspec.json.encode(result)})
+        self.write_file(receipt, msgspec.json.encode(result))
         return result
+
+    def write_shard(
+        self,
+        name: str,
+        counts: Rows,
+        terms: pa.Array,
+        ids: pa.Table,
+        documents: pa.Table,
+        forms: pa.Table | None,
+        first_rows: list[int],
+    ) -> ShardEntry:
+        folder = f"shards/{name}"
+        return ShardEntry(
+            name=name,
+            n_rows=counts.n_rows,
+            n_terms=len(terms),
+            nnz=len(counts.data),
+            columns=documents.column_names,
+            counts=self.write_rows(f"{folder}/counts", counts),
+            terms=self.write_table(f"{folder}/terms", pa.table({"term": terms})),
+            ids=self.write_table(f"{folder}/ids", ids),
+            documents=self.write_table(f"{folder}/documents", documents),
+            forms=None if forms is None else self.write_table(f"{folder}/forms", forms),
+            first_rows=first_rows,
+        )
+
+    def write_file(self, name: str, content: Any) -> Stored:
+        return self._write(name, {"": content})
 
     def write_table(self, name: str, table: pa.Table) -> Stored:
         sink = pa.BufferOutputStream()
         pq.write_table(
             table, sink, compression="snappy", use_dictionary=False, write_statistics=False
         )
-        return self._write(f"{name}.parquet", {"": sink.getvalue()})
+        return self.write_file(f"{name}.parquet", sink.getvalue())
 
     def write_array(self, name: str, array: Array) -> Stored:
         node: dict[str, Any] = {}

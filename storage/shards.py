@@ -50,7 +50,11 @@ class Shard:
         return contiguous(self.reader.table(self.entry.terms)["term"])
 
     def documents(self, columns: Sequence[str]) -> pa.Table:
-        table, kept = self.stored_documents(columns), self.kept()
+        return self.live(self.stored_documents(columns))
+
+    def live(self, table: pa.Table) -> pa.Table:
+        """This view's part of a table with a row for each stored one."""
+        kept = self.kept()
         return table if kept is None else table.filter(kept)
 
     def stored_documents(self, columns: Sequence[str]) -> pa.Table:

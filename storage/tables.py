@@ -1,7 +1,8 @@
 """Small operations on Arrow columns and tables."""
 
+import itertools
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 TEXT = pa.large_string()
+
+_PARQUET_DEPTH = 30
 
 
 def contiguous(column: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -73,9 +76,43 @@ def column_from_values(values: Sequence[Any]) -> pa.Array:
     try:
         column = pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError, UnicodeEncodeError):
-        return _texts(values)
-    has_empty_struct = "struct<>" in str(column.type)  # which Parquet cannot hold
-    return _texts(values) if has_empty_struct else column
+        column = None
+    if column is not None and _suits_parquet(column.type):
+        return column
+    records = [value for value in values if value is not None]
+    if all(type(record) is dict for record in records) and (names := _fields(records)):
+        fields = table_of_records([value or {} for value in values], names)
+        if _suits_parquet(pa.struct(fields.schema)):  # a field that clashes spoils no other
+            is_null = pa.array([value is None for value in values])
+            return pa.StructArray.from_arrays(
+                list(map(contiguous, fields.columns)), fields.column_names, mask=is_null
+            )
+    if all(type(record) is list for record in records) and not any(
+        isinstance(item, list | dict) for items in records for item in items
+    ):
+        return pa.array([value and _texts(value).to_pylist() for value in values], pa.list_(TEXT))
+    return _texts(values)
+
+
+def table_of_records(records: Sequence[Mapping[Any, Any]], names: Iterable[Any] = ()) -> pa.Table:
+    """With the columns that are named, or else all that occur."""
+    names = list(names) or _fields(records)
+    columns = [column_from_values([record.get(name) for record in records]) for name in names]
+    return pa.table(columns, [str(name).encode(errors="replace").decode() for name in names])
+
+
+def _fields(records: Iterable[Mapping[Any, Any]]) -> list[Any]:
+    return list(dict.fromkeys(itertools.chain.from_iterable(records)))
+
+
+def _suits_parquet(type_: pa.DataType, depth: int = 0) -> bool:
+    inner = (type_.field(number).type for number in range(type_.num_fields))
+    is_hollow = pa.types.is_struct(type_) and not type_.num_fields
+    return (
+        depth < _PARQUET_DEPTH
+        and not is_hollow
+        and all(_suits_parquet(t, depth + 1) for t in inner)
+    )
 
 
 def _texts(values: Sequence[Any]) -> pa.Array:

@@ -19,7 +19,10 @@ if TYPE_CHECKING:
     from semspace.storage.errors import SemspaceWarning as SemspaceWarning
     from semspace.workflows.corpus import Corpus as Corpus
     from semspace.workflows.ingesting import ingest as ingest
+    from semspace.workflows.stores import gc as gc
     from semspace.workflows.stores import open as open
+    from semspace.workflows.stores import rollback as rollback
+    from semspace.workflows.stores import versions as versions
 
 _MODULES = {
     "BM25": "pipeline.bm25.model",
@@ -33,7 +36,10 @@ _MODULES = {
     "SemspaceWarning": "storage.errors",
     "Space": "pipeline.space",
     "ingest": "workflows.ingesting",
+    "gc": "workflows.stores",
     "open": "workflows.stores",
+    "rollback": "workflows.stores",
+    "versions": "workflows.stores",
     "plan": "workflows.runs.planning",
     "run": "workflows.runs.runner",
     "resources": "pipeline.execution.resources",

@@ -18,7 +18,8 @@ from semspace.pipeline.text.characters import is_unspaced, normalise
 from semspace.pipeline.text.phrases import find_phrases, with_phrases
 from semspace.pipeline.text.scanning import Tokens, scan
 from semspace.storage.errors import InputError
-from semspace.storage.inputs.columns import TOKENS, token_lists
+from semspace.storage.inputs.columns import COUNTS, TOKENS
+from semspace.storage.inputs.labels import token_lists
 from semspace.storage.manifest import AnalyserEntry
 from semspace.storage.rows import Array, Rows
 from semspace.storage.tables import TEXT, column_from_values, contiguous, distinct, join
@@ -67,6 +68,19 @@ class Analyser:
                 "This corpus is made of ready tokens. Name their column with --tokens."
             )
         return contiguous(documents[TOKENS])
+
+    def count_documents(self, documents: pa.Table) -> Counted:
+        """Those of an input, which may bring their counts."""
+        has_counts = COUNTS in documents.column_names
+        if has_counts != self.settings.is_bag or (has_counts and documents[COUNTS].null_count):
+            raise InputError("A store holds ready matrices or texts, not both. Use two stores.")
+        if not has_counts:
+            return self.count(self.column_of(documents))
+        terms, columns, indptr = self._tokens(self.column_of(documents))
+        counts = contiguous(documents[COUNTS]).flatten().to_numpy()
+        rows = Rows(indptr.astype(np.int32), columns, counts, len(terms)).to_scipy()
+        rows.sum_duplicates()  # a list may have a term twice
+        return Counted(Rows(rows.indptr, rows.indices, rows.data, len(terms)), terms, None)
 
     def count(self, documents: pa.Array) -> Counted:
         forms, form_of, ids, indptr = self._forms(documents)

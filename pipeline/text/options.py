@@ -73,6 +73,14 @@ class TextOptions:
             )
         )
 
+    def for_matrices(self) -> Analyser:
+        if self != TextOptions(self.language) or self._named_language():
+            raise InputError(
+                "A matrix has its terms already. Leave out --language, --stem, --ngrams, "
+                "--phrases and --split."
+            )
+        return Analyser(AnalyserEntry("tokens", is_bag=True))
+
     def check_against(self, stored: AnalyserEntry) -> None:
         """Refuse options that contradict the analyser of an existing store."""
         differences = {

@@ -1,171 +1,177 @@
-"""CSV and TSV files."""
+"""CSV and TSV files.
 
-import csv
+Arrow parses the runs of plain records. It forgives too much and knows no line numbers, so whatever
+else there is goes through Python's parser, which is ten times slower.
+"""
+
+import functools
 import itertools
-import logging
-import statistics
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Generator, Iterator
 
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
 
 from semspace.storage.errors import InputError
-from semspace.storage.inputs.columns import USUAL_NAMES, plain_name
-from semspace.storage.inputs.decoding import detect_encoding, lines
-from semspace.storage.inputs.pieces import (
-    BATCH_BYTES,
-    BATCH_ROWS,
-    MAX_DOCUMENT_BYTES,
-    FilePiece,
-    InputFile,
-    ReadOptions,
-)
-from semspace.storage.tables import TEXT
+from semspace.storage.inputs import grids, limits
+from semspace.storage.inputs.decoding import Text, count_lines
+from semspace.storage.inputs.dialects import Dialect, Record
+from semspace.storage.inputs.options import ReadOptions
+from semspace.storage.inputs.pieces import Bad, Batch, Items, Note, Opened
+from semspace.storage.tables import TEXT, contiguous
 
-log = logging.getLogger(__name__)
-
-_DELIMITERS = (",", ";", "\t", "|")
-_SAMPLE_CHARACTERS = 20_000
-_SAMPLE_ROWS = 50
-_MAX_WORDS_IN_NAME = 4
+_SLOW_BYTES = 1 << 17  # after this many, Arrow is tried again
 
 
-@dataclass(frozen=True)
-class Delimited(FilePiece):
-    options: ReadOptions
-    encoding: str
-    dialect: dict[str, Any]
-
-    def tables(self) -> Iterator[pa.Table]:
-        records = self.records()
-        head = list(itertools.islice(records, _SAMPLE_ROWS))
-        if not head:
-            return
-        names, skipped = _find_header([cells for _, cells in head], self.options)
-        if skipped != 1:
-            found = f"its header on line {head[skipped - 1][0]}" if skipped else "no header"
-            log.info("%s has %s", self.name, found)
-        rows, size, n_before = [], 0, 0
-        for line, cells in itertools.chain(head[skipped:], records):
-            is_whole = len(cells) == len(names)
-            rows.append(cells if is_whole else self._fitted(cells, len(names), n_before, line))
-            n_before = len(cells)
-            size += sum(map(len, cells))
-            if size >= BATCH_BYTES or len(rows) >= BATCH_ROWS:
-                yield _table(names, rows)
-                rows, size = [], 0
-        if rows:
-            yield _table(names, rows)
-
-    def records(self) -> Iterator[tuple[int, list[str]]]:
-        """Each record that is not blank, with the line that it starts on."""
-        csv.field_size_limit(max(csv.field_size_limit(), MAX_DOCUMENT_BYTES))
-        # Strict, or one stray quote would swallow the rows after it.
-        reader = csv.reader(lines(self.file.path, self.encoding), strict=True, **self.dialect)
-        line = 1
-        try:
-            for cells in reader:
-                if any(cell and not cell.isspace() for cell in cells):
-                    yield line, cells
-                line = reader.line_num + 1
-        except csv.Error as error:
+def read(file: Opened, options: ReadOptions) -> Items:
+    text = Text(file, options.encoding)
+    parser, held, n_tried, line = None, bytearray(), 0, 1
+    for _, block in itertools.chain(text.blocks(), [(0, b"")]):
+        held += block
+        is_last, is_over_limit = not block, len(held) > limits.MAX_DOCUMENT_BYTES
+        if not held or (len(held) < 2 * n_tried and not (is_last or is_over_limit)):
+            continue  # a record that stays open is not scanned anew for each block
+        content = block if len(block) == len(held) else bytes(held)
+        parser = parser or _Parser(file.name, Dialect.of(content, file.name, options), options)
+        end = yield from parser.parse(content, line, is_last)
+        line += count_lines(memoryview(content)[:end])
+        del held[:end]
+        if (n_tried := len(held)) > limits.MAX_DOCUMENT_BYTES:
             raise InputError(
-                f"The row on line {line:,} of {self.name} is malformed ({error}). Repair its "
-                "quotes, name the --quote, or pass --quote none if quotes here are plain text."
-            ) from None
-
-    def _fitted(self, cells: list[str], width: int, n_before: int, line: int) -> list[str]:
-        """Spreadsheets leave out empty cells at the end. A bare line break also shortens rows."""
-        is_fragment = len(cells) < width and (len(cells) == 1 or n_before + len(cells) == width + 1)
-        if is_fragment or any(cell.strip() for cell in cells[width:]):
-            raise InputError(
-                f"Line {line:,} of {self.name} has {len(cells)} cells, and the header has {width}. "
-                f"Quote the cells that hold {self.dialect['delimiter']!r} or a line break, or name "
-                "the --delimiter and the --quote."
+                f"Line {line:,} of {file.name} has a quote that is never closed, or "
+                f"{limits.TOO_LARGE}"
             )
-        return cells[:width] + [""] * (width - len(cells))
+    if parser:
+        delimiter, quote, _ = parser.dialect
+        how = f"{text.encoding or 'utf-8'}, delimiter {delimiter!r}, quote {quote!r}{parser.header}"
+        yield Note(how, file.name)
 
 
-def _find_header(rows: list[list[str]], options: ReadOptions) -> tuple[list[str], int]:
-    """The column names, and how many rows come before the data."""
-    if options.header is not False:
-        # Only title rows stand above a header, and they stop short of the last column.
-        reach = [max(i for i, cell in enumerate(row) if cell.strip()) for row in rows]
-        start = next(i for i, last in enumerate(reach) if last >= statistics.median_high(reach))
-        named = options.roles.tokens or options.roles.text
-        wanted = {plain_name(named)} if named else set(USUAL_NAMES["text"])
-        for index in range(start, -1, -1):
-            if wanted & {plain_name(cell) for cell in rows[index]}:
-                return rows[index], index + 1
-        if options.header or not _looks_like_data(rows[start], rows[start + 1 :]):
-            return rows[start], start + 1
-    return [""] * max(map(len, rows)), 0
+def records(file: Opened, options: ReadOptions) -> Iterator[tuple[int, list[str]]]:
+    """Each record of a small file that is not blank, with the line that it starts on."""
+    content = b"".join(block for _, block in Text(file, options.encoding).blocks())
+    for record in Dialect.of(content, file.name, options).records(content, 0, 1, is_last=True):
+        if record.fault:
+            raise InputError(f"Line {record.line:,} of {file.name} {record.fault}")
+        if not grids.is_blank(record.cells):
+            yield record.line, record.cells
 
 
-def _looks_like_data(first: list[str], rest: list[list[str]]) -> bool:
-    if any(plain_name(cell) in names for cell in first for names in USUAL_NAMES.values()):
-        return False
-    columns = [[row[i] for row in rest if i < len(row) and row[i]] for i in range(len(first))]
-    numeric = [i for i, column in enumerate(columns) if column and all(map(str.isdigit, column))]
-    if numeric:
-        return all(first[i].isdigit() for i in numeric)
-    return any(
-        cell in column or (len(cell.split()) > _MAX_WORDS_IN_NAME and not cell.endswith("?"))
-        for cell, column in zip(first, columns, strict=True)
-    )
+class _Parser:
+    def __init__(self, name: str, dialect: Dialect, options: ReadOptions) -> None:
+        self.name, self.dialect, self.options = name, dialect, options
+        self.names: list[str] = []
+        self.header = ""
+        self._n_cells_before = 0
 
+    def parse(self, text: bytes, line: int, is_last: bool) -> Generator[Batch | Bad, None, int]:
+        """Whole lines from the start of a record. Returns how far they held whole records."""
+        start = 0 if self.names else self._find_header(text, line, is_last)
+        if start is None:
+            return 0
+        line += text.count(b"\n", 0, start)
+        while start < len(text):
+            end = self.dialect.end_of_plain_records(text, start)
+            if end == start and not is_last and self.dialect.is_open(text, start):
+                break
+            if (
+                end > start
+                and (table := self._plain_table(memoryview(text)[start:end])) is not None
+            ):
+                self._n_cells_before = len(self.names)
+                lines = functools.partial(self._lines, text, start, line, len(table))
+                yield Batch(table, self.name, lines, "Line")
+            else:
+                end = yield from self._one_by_one(
+                    text, start, max(end, start + _SLOW_BYTES), line, is_last
+                )
+                if end == start:
+                    break
+            start, line = end, line + count_lines(memoryview(text)[start:end])
+        return start
 
-def _table(names: list[str], rows: list[list[str]]) -> pa.Table:
-    columns = {}
-    for index, cells in enumerate(zip(*rows, strict=True)):
-        name = names[index].strip()
-        if name or any(cells):
-            is_new = name and name not in columns
-            columns[name if is_new else f"{name or 'column'}{index + 1}"] = _typed(cells)
-    return pa.table(columns)
+    def _find_header(self, text: bytes, line: int, is_last: bool) -> int | None:
+        """Where the data starts, or None if more text is needed to tell."""
+        if not is_last and self.dialect.is_open(text, 0):
+            return None
+        head = list(itertools.islice(self._filled(text, 0, line, is_last), grids.HEAD_ROWS))
+        if not (whole := [record for record in head if not record.fault]):
+            self.names = [""] * bool(head)
+            return 0 if head else None
+        self.names, skipped = grids.find_header([record.cells for record in whole], self.options)
+        if not skipped:
+            self.header = ", no header"
+            return 0
+        last = whole[skipped - 1]
+        for record in head[: head.index(last)]:
+            if record.fault:  # it may be the real header
+                raise InputError(f"Line {record.line:,} of {self.name} {record.fault}")
+        self.header = f", header on line {last.line}" * (skipped > 1)
+        return last.end
 
-
-def _typed(cells: tuple[str, ...]) -> pa.Array:
-    """Numbers or dates if that loses nothing, so that 007 and 1.50 stay as they were written."""
-    column = pa.array([cell or None for cell in cells], TEXT)
-    if column.null_count == len(column):
-        return pa.nulls(len(column))
-    first = pa.array([next(filter(None, cells))], TEXT)
-    for type_ in (pa.int64(), pa.float64(), pa.date32()):
+    def _plain_table(self, records: memoryview) -> pa.Table | None:
+        """None if a record has too many cells or too few, or is not UTF-8."""
+        names = list(map(str, range(len(self.names))))
         try:
-            first.cast(type_)  # a cast that fails is slow on a whole column
-            typed = column.cast(type_)
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(pa.py_buffer(records)),
+                pyarrow.csv.ReadOptions(
+                    use_threads=False, block_size=len(records) + 1, column_names=names
+                ),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self.dialect.delimiter,
+                    quote_char=self.dialect.quote or False,
+                    newlines_in_values=True,
+                ),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, TEXT),
+                    null_values=[""],
+                    strings_can_be_null=True,
+                ),
+            )
         except pa.ArrowInvalid:
-            continue
-        if pc.all(pc.equal(typed.cast(TEXT), column)).as_py():
-            return typed
-    return column
+            return None
+        is_blank = functools.reduce(
+            pc.and_, (pc.utf8_is_space(column).fill_null(True) for column in table.columns)
+        )
+        if pc.any(is_blank).as_py():
+            table = table.filter(pc.invert(is_blank))
+        return grids.table_of_columns(self.names, list(map(contiguous, table.columns)))
 
+    def _one_by_one(
+        self, text: bytes, start: int, stop: int, line: int, is_last: bool
+    ) -> Generator[Batch | Bad, None, int]:
+        rows, lines, width = [], [], len(self.names)
+        for record in self.dialect.records(text, start, line, is_last):
+            if record.fault or not grids.is_blank(record.cells):
+                if fault := record.fault or self._misfit(record.cells):
+                    raw = text[record.start : record.end - 1].decode(errors="backslashreplace")
+                    yield Bad(self.name, "Line", record.line, fault, raw)
+                else:
+                    rows.append(record.cells[:width] + [""] * (width - len(record.cells)))
+                    lines.append(record.line)
+                self._n_cells_before = len(record.cells)
+            if (start := record.end) >= stop:
+                break
+        if rows:
+            yield Batch(grids.table_of_rows(self.names, rows), self.name, lambda: lines, "Line")
+        return start
 
-def _detect_dialect(file: InputFile, encoding: str, options: ReadOptions) -> dict[str, Any]:
-    import clevercsv
+    def _misfit(self, cells: list[str]) -> str | None:
+        """Spreadsheets leave out empty cells at the end. A bare line break also shortens rows."""
+        n, width = len(cells), len(self.names)
+        is_fragment = n < width and (n == 1 or self._n_cells_before + n == width + 1)
+        if is_fragment or not grids.is_blank(cells[width:]):
+            return (
+                f"has {n} cells, and the header has {width}. Quote the cells that hold "
+                f"{self.dialect.delimiter!r} or a line break, or name the --delimiter and "
+                "the --quote."
+            )
+        return None
 
-    sample = ""
-    for line in lines(file.path, encoding):
-        sample += line[: 10 * _SAMPLE_CHARACTERS].replace("\0", " ")  # clevercsv refuses NUL
-        if len(sample) > _SAMPLE_CHARACTERS and (
-            sample.count('"') % 2 == 0 or len(sample) > 10 * _SAMPLE_CHARACTERS
-        ):
-            break
-    usual = "\t" if file.path.suffix.lower() == ".tsv" else ","
-    found = clevercsv.Detector().detect(sample, delimiters=_DELIMITERS)
-    quote = options.quote or (found and found.quotechar) or '"'
-    return {
-        "delimiter": options.delimiter or (found and found.delimiter) or usual,
-        "quotechar": None if quote == "none" else quote,
-        "quoting": csv.QUOTE_NONE if quote == "none" else csv.QUOTE_MINIMAL,
-        "escapechar": "\\" if not options.quote and found and found.escapechar == "\\" else None,
-        "skipinitialspace": True,
-    }
+    def _filled(self, text: bytes, start: int, line: int, is_last: bool) -> Iterator[Record]:
+        records = self.dialect.records(text, start, line, is_last)
+        return (record for record in records if record.fault or not grids.is_blank(record.cells))
 
-
-def plan(file: InputFile, options: ReadOptions) -> list[Delimited]:
-    encoding = options.encoding or detect_encoding(file.path)
-    return [Delimited(file, options, encoding, _detect_dialect(file, encoding, options))]
+    def _lines(self, text: bytes, start: int, line: int, n_rows: int) -> list[int]:
+        return [r.line for r in itertools.islice(self._filled(text, start, line, True), n_rows)]

@@ -9,96 +9,142 @@ from pathlib import Path
 
 from semspace.storage.errors import InputError, listing
 from semspace.storage.folders import Disk
-from semspace.storage.inputs.pieces import InputFile
+from semspace.storage.inputs import formats
+from semspace.storage.inputs.failures import reading
+from semspace.storage.inputs.formats import DOCUMENT_FORMATS, MATRIX_FORMATS, format_of
+from semspace.storage.inputs.locations import InputFile, is_url, list_url, look_up, redacted
+from semspace.storage.inputs.options import ReadOptions
 from semspace.storage.store import MARKER, PathLike, is_store
 
 log = logging.getLogger(__name__)
 
-TABLE_FORMATS = {
-    ".parquet": "parquet",
-    ".pq": "parquet",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".json": "jsonl",
-    ".csv": "delimited",
-    ".tsv": "delimited",
-}
-_TEXT_SUFFIXES = (".txt", ".text", ".md", ".rst")
-KNOWN_SUFFIXES = (*TABLE_FORMATS, *_TEXT_SUFFIXES)
-_KNOWN = f"semspace reads {', '.join(KNOWN_SUFFIXES)} and files without a suffix."
+_KNOWN = f"Name its --format, one of {', '.join(formats.FORMATS)}."
 
 
-def format_of(path: Path) -> str | None:
-    suffix = path.suffix.lower()
-    if suffix in _TEXT_SUFFIXES or not suffix or suffix[1:].isdigit():
-        return "text"
-    return TABLE_FORMATS.get(suffix)
-
-
-def find_files(inputs: Sequence[PathLike]) -> list[InputFile]:
-    """The files that the paths, folders and patterns name, each once."""
-    found: dict[Path, Path] = {}
-    for given in inputs:
-        base, paths = _expand(os.path.expanduser(given))  # noqa: PTH111 (Path would tidy a URL)
-        for path in paths:
-            found.setdefault(path, base)
-    if not found:
+def find_files(inputs: Sequence[PathLike], options: ReadOptions) -> list[list[InputFile]]:
+    """The files that each path, folder, pattern or URL names. None of them names nothing."""
+    if not inputs:
         raise InputError("No input was given. Name a file, a folder or a pattern.")
-    files = []
-    for path, base in found.items():
-        relative, status = str(path).removeprefix(str(base)).lstrip("/"), path.stat()
-        files.append(InputFile(path, relative, status.st_size, status.st_mtime_ns))
-    return files
-
-
-def _expand(given: str) -> tuple[Path, list[Path]]:
-    """The files that one input names, and the folder that their ids are relative to."""
-    if "://" in given:
-        raise InputError("Inputs must be on a local or shared disk. Download the URL first.")
-    path = Path(os.path.abspath(given))  # noqa: PTH100 (a link keeps its name and suffix)
-    if path.is_file():
-        if not format_of(path):
+    expanded = []
+    for given in (os.fspath(path) for path in inputs):
+        with reading(redacted(given)):
+            expanded.append((redacted(given), *_expand(given)))
+    for _, files, _ in expanded:
+        for file in files:
+            file.format = format_of(file.name, options.format) or ""
+    lists = _lists_of_matrices([file for _, files, _ in expanded for file in files], options)
+    found = []
+    for given, files, is_named in expanded:
+        own = [file for file in files if file.path not in lists] if lists else files
+        if is_named and own and not own[0].format:
             raise InputError(f"The format of {given} is not known. {_KNOWN}")
-        return path.parent, [path]
-    if is_store(Disk(path)):
+        if own:
+            found.append(own if is_named else _readable(own, given, options))
+    return found
+
+
+def distinct_files(found: Sequence[list[InputFile]]) -> list[InputFile]:
+    files: dict[str, InputFile] = {}
+    for group in found:
+        for file in group:
+            files.setdefault(file.path, file)
+    return list(files.values())
+
+
+def _expand(given: str) -> tuple[list[InputFile], bool]:
+    """The files of one input, and whether it is the name of a file."""
+    given = given.removeprefix("file://")
+    if is_url(given):
+        named = None if given.endswith("/") or "*" in redacted(given) else look_up(given)
+        files = [named] if named else _without_hidden(list_url(given))
+    else:
+        path = os.path.abspath(os.path.expanduser(given))  # noqa: PTH100, PTH111 (links stay)
+        named = look_up(path) if Path(path).is_file() else None
+        files = [named] if named else _local_files(path, given)
+    if not files:
+        raise InputError(
+            f"The input {redacted(given)} matches no file or folder, or an empty one. "
+            "Check the path."
+        )
+    return files, bool(named)
+
+
+def _local_files(path: str, given: str) -> list[InputFile]:
+    if is_store(Disk(Path(path))):
         raise InputError(
             f"{given} is a store, not an input: the store comes first, then the inputs."
         )
-    if path.is_dir():
-        return path, _readable(list(_walk(path)), given)
-    matches = [Path(match) for match in sorted(glob.glob(str(path), recursive=True))]  # noqa: PTH207
-    if not matches:
-        raise InputError(f"The input {given} matches no file or folder. Check the path.")
-    base = Path(re.split(r"[*?\[]", str(path))[0] + "_").parent
-    paths = [file for match in matches for file in (_walk(match) if match.is_dir() else [match])]
-    return base, _readable(paths, given)
+    if Path(path).is_dir():
+        return list(_walk(path, len(path.rstrip("/")) + 1))
+    if Path(path).exists():
+        raise InputError(f"{given} is a pipe or a device. Save its content as a file.")
+    n_base = re.split(r"[*?\[]", path)[0].rindex("/") + 1
+    files: list[InputFile] = []
+    for match in sorted(glob.glob(path, recursive=True)):  # noqa: PTH207
+        if Path(match).is_dir():
+            files += _walk(match, n_base)
+        else:
+            status = Path(match).stat()
+            files.append(InputFile(match, match[n_base:], status.st_size, status.st_mtime_ns))
+    return files
 
 
-def _walk(top: Path) -> Iterator[Path]:
+def _walk(top: str, n_base: int) -> Iterator[InputFile]:
     """The files below a folder, in order, without hidden ones, job markers and stores."""
-    entries = sorted(os.scandir(top), key=lambda entry: entry.name)
-    if any(entry.name == MARKER for entry in entries) and is_store(Disk(top)):
+    entries = {entry.name: entry for entry in os.scandir(top)}
+    if MARKER in entries and is_store(Disk(Path(top))):
         return
-    for entry in entries:
-        if entry.name.startswith(".") or entry.name in ("__MACOSX", "_SUCCESS", "_metadata"):
+    for name in sorted(entries):
+        if formats.is_hidden(name):
             continue
-        if not entry.is_dir():
-            yield top / entry.name
-        elif not (entry.is_symlink() and top.resolve().is_relative_to(Path(entry).resolve())):
-            yield from _walk(top / entry.name)
+        entry = entries[name]
+        if entry.is_dir():
+            if not (
+                entry.is_symlink() and Path(top).resolve().is_relative_to(Path(entry).resolve())
+            ):
+                yield from _walk(entry.path, n_base)
+        elif entry.is_file() or entry.is_symlink():  # a broken link must be reported
+            status, path = entry.stat(), entry.path
+            yield InputFile(path, path[n_base:], status.st_size, status.st_mtime_ns)
 
 
-def _readable(paths: list[Path], given: str) -> list[Path]:
-    formats = {path: format_of(path) for path in paths}
-    if set(formats.values()) & set(TABLE_FORMATS.values()):  # a README describes a data set
-        formats |= {p: None for p in paths if formats[p] == "text" and _is_notice(p)}
-    readable = [path for path, format_ in formats.items() if format_]
+def _without_hidden(files: list[InputFile]) -> list[InputFile]:
+    stores = tuple(f.path.removesuffix(MARKER) for f in files if f.path.endswith(f"/{MARKER}"))
+    return [
+        file
+        for file in files
+        if not (
+            file.path.startswith(stores) or any(map(formats.is_hidden, file.relative.split("/")))
+        )
+    ]
+
+
+def _lists_of_matrices(files: list[InputFile], options: ReadOptions) -> set[str]:
+    lists = {
+        file.beside(name)
+        for file in files
+        if file.format in MATRIX_FORMATS
+        for role in ("terms", "ids", "labels")
+        for name in formats.companions(file.name, role)
+    }
+    return lists | (
+        {str(Path(options.terms).absolute())} if isinstance(options.terms, str) else set()
+    )
+
+
+def _readable(files: list[InputFile], given: str, options: ReadOptions) -> list[InputFile]:
+    found = {file.format for file in files} - {""}
+    has_tables = bool(found.difference(DOCUMENT_FORMATS))
+    # Beside other documents, a page is more often a report than one of them.
+    unwanted = ("",) if options.roles.strip_html or found == {"html"} else ("", "html")
+    readable, left = [], []
+    for file in files:
+        if file.format in unwanted or (has_tables and formats.is_notice(file.relative)):
+            left.append(file.relative)
+        else:
+            readable.append(file)
     if not readable:
-        raise InputError(f"{given} holds no file to read. {_KNOWN}")
-    if left := [path.name for path, format_ in formats.items() if not format_]:
+        raise InputError(f"{given} holds no file to read, only {listing(left, 3)}. {_KNOWN}")
+    if left:
         log.warning("Left out of %s, as not documents: %s", given, listing(left, 5))
     return readable
-
-
-def _is_notice(path: Path) -> bool:
-    return path.stem.lower() in ("readme", "license", "licence", "_common_metadata")

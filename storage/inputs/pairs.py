@@ -4,18 +4,22 @@ import logging
 import math
 import os
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from semspace.storage.errors import InputError, listing
 from semspace.storage.inputs import delimited
-from semspace.storage.inputs.columns import MADE, SOURCE, plain_name
-from semspace.storage.inputs.decoding import detect_encoding, lines
-from semspace.storage.inputs.files import format_of
-from semspace.storage.inputs.pieces import BATCH_ROWS, InputFile, ReadOptions
-from semspace.storage.inputs.reading import reading
+from semspace.storage.inputs.columns import MADE, SOURCE
+from semspace.storage.inputs.decoding import Text
+from semspace.storage.inputs.failures import reading
+from semspace.storage.inputs.formats import format_of
+from semspace.storage.inputs.locations import InputFile
+from semspace.storage.inputs.options import ReadOptions
+from semspace.storage.inputs.pieces import BATCH_ROWS, Opened
+from semspace.storage.inputs.roles import plain_name
 from semspace.storage.inputs.streaming import stream
+from semspace.storage.inputs.unpacking import opened
 from semspace.storage.manifest import ColumnRoles
 from semspace.storage.store import PathLike
 from semspace.storage.tables import as_text
@@ -52,9 +56,9 @@ def read_judgements(path: PathLike) -> dict[str, dict[str, float]]:
 
 def read_queries(source: Any, options: ReadOptions) -> Iterator[tuple[object, str]]:
     """A text file has a query on each line, after an id and a tab or else known by its number."""
-    if isinstance(source, str | Path) and format_of(path := Path(source).expanduser()) == "text":
-        with reading(path):
-            numbered = enumerate(lines(path, options.encoding or detect_encoding(path)), 1)
+    if isinstance(source, str | Path) and format_of(str(source), options.format) == "text":
+        with _opened(source) as file:
+            numbered = Text(file, options.encoding).lines()
             filled = [
                 (number, line.strip().partition("\t")) for number, line in numbered if line.strip()
             ]
@@ -77,13 +81,12 @@ def _read(
     path: PathLike, options: ReadOptions, fields: Callable[[list[str]], list[str]], what: str
 ) -> list[Pair]:
     """Lines that start with # are comments. Titles and a header may come before the first pair."""
-    if not isinstance(path, str | os.PathLike) or format_of(Path(path)) in ("parquet", "jsonl"):
+    if not isinstance(path, str | os.PathLike) or format_of(str(path)) in ("parquet", "json"):
         raise InputError(f"Name a CSV or text file in which each line is {what}.")
-    file, n_index, width = Path(path).expanduser(), 0, 0
+    n_index, width = 0, 0
     pairs: list[Pair] = []
-    with reading(file):
-        (piece,) = delimited.plan(InputFile(file, file.name, file.stat().st_size, 0), options)
-        for line, record in piece.records():
+    with _opened(path) as file:
+        for line, record in delimited.records(file, options):
             cells = record[0].split() if len(record) == 1 else [cell.strip() for cell in record]
             n_index = n_index or int(not (width or cells[0]))  # the header of pandas' index
             cells = list(filter(None, cells[n_index:]))
@@ -93,11 +96,18 @@ def _read(
             if (pair := _pair(fields(cells))) and len(cells) == (width or len(cells)):
                 pairs.append(pair)
             elif width or any(map(_is_value, cells)):
-                raise InputError(f"Line {line:,} of {file} is not {what}. Put it right.")
+                raise InputError(f"Line {line:,} of {file.name} is not {what}. Put it right.")
             else:
-                log.info("Taking line %d of %s as its header", line, file)
+                log.info("Taking line %d of %s as its header", line, file.name)
             width = 0 if is_title else len(cells)
     return pairs
+
+
+@contextmanager
+def _opened(path: PathLike) -> Iterator[Opened]:
+    file = InputFile(os.path.expanduser(path), "", 0, 0)  # noqa: PTH111 (a Path would tidy a URL)
+    with reading(file.name), opened(file) as unpacked:
+        yield unpacked
 
 
 def _is_value(cell: str) -> bool:

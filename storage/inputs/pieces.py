@@ -1,55 +1,55 @@
-"""What all readers share: a piece is a part of the input that one task can read alone."""
+"""What all readers share. A piece is a part of the input that one task can read alone."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Protocol, Self
+from collections.abc import Callable, Iterator, Sequence
+from typing import BinaryIO, NamedTuple, Protocol
 
 import pyarrow as pa
 
-from semspace.storage.errors import InputError
-from semspace.storage.manifest import ColumnRoles
+from semspace.storage.inputs.options import ReadOptions as ReadOptions
 
 BATCH_BYTES = 4 << 20
 BATCH_ROWS = 8192
-MAX_DOCUMENT_BYTES = 256 << 20
-TOO_LARGE = f"is larger than {MAX_DOCUMENT_BYTES >> 20} MiB, the limit for one document. Split it."
 
 
-@dataclass(frozen=True)
-class ReadOptions:
-    """What the user said about the inputs. None leaves a choice to the reader."""
+class Batch(NamedTuple):
+    """Some rows of a user's table, or else documents that are ready."""
 
-    roles: ColumnRoles
-    encoding: str | None = None
-    delimiter: str | None = None
-    quote: str | None = None
-    header: bool | None = None
-
-    @classmethod
-    def of(cls, **options: Any) -> Self:
-        """From the names that users pass."""
-        roles = ColumnRoles(
-            **{name: options.pop(name, None) for name in ColumnRoles.__struct_fields__}
-        )
-        return cls(roles, **options)
-
-    def __post_init__(self) -> None:
-        try:
-            "".encode(self.encoding or "utf-8")
-        except LookupError:
-            raise InputError(f"There is no encoding {self.encoding!r}. Try cp1252.") from None
-        if len(self.delimiter or "") > 1 or (len(self.quote or "") > 1 and self.quote != "none"):
-            raise InputError("The delimiter and the quote must be one character each.")
+    table: pa.Table
+    name: str  # of the file
+    numbers: Callable[[], Sequence[int]]  # of the rows; they are needed only for a bad one
+    unit: str = "Row"
+    is_documents: bool = False
 
 
-@dataclass(frozen=True)
-class InputFile:
-    path: Path
-    relative: str  # the path below the folder or pattern that named it
-    size: int
-    modified: int
-    source: int = 0  # see `Sources`
+class Bad(NamedTuple):
+    """A record that cannot be used."""
+
+    file: str
+    unit: str
+    number: int
+    cause: str  # with the remedy
+    record: str
+
+    def __str__(self) -> str:
+        return f"{self.unit} {self.number:,} of {self.file} {self.cause}"
+
+
+class Note(NamedTuple):
+    """A choice that a reader made, or something that it left out."""
+
+    text: str
+    file: str
+    is_warning: bool = False
+
+
+Items = Iterator[Batch | Bad | Note]
+
+
+class Opened(NamedTuple):
+    """The unpacked bytes of a file, or of an archive's member."""
+
+    stream: BinaryIO
+    name: str
 
 
 class Piece(Protocol):
@@ -66,34 +66,15 @@ class Piece(Protocol):
         """How many rows of its file come before it."""
 
     @property
-    def source(self) -> int | None:
-        """The number of its file, or None if its tables come as documents already."""
+    def source(self) -> int:
+        """The number of its file, for rows that do not bring their own."""
 
-    def tables(self) -> Iterator[pa.Table]:
+    def items(self) -> Items:
         """Its rows, about `BATCH_BYTES` at a time."""
 
 
-@dataclass(frozen=True)
-class FilePiece:
-    """A whole file, unless a subclass says otherwise."""
-
-    file: InputFile
-
-    @property
-    def name(self) -> str:
-        return str(self.file.path)
-
-    @property
-    def size(self) -> int:
-        return self.file.size
-
-    @property
-    def first_row(self) -> int:
-        return 0
-
-    @property
-    def source(self) -> int:
-        return self.file.source
+def numbered(table: pa.Table, name: str, n_before: int) -> Batch:
+    return Batch(table, name, lambda: range(n_before + 1, n_before + len(table) + 1))
 
 
 def rows_per_batch(n_rows: int, n_bytes: int) -> int:

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 import semspace as ss
-from semspace.storage.inputs import decoding
+from semspace.storage.inputs import limits
 
 RECORDS = [
     {"id": "007", "text": 'Le café est déjà "très" prêt, à côté', "year": 2020},
@@ -90,8 +90,8 @@ def test_a_table_in_memory_keeps_its_text(store):
     [
         ("a.csv", CSV, {"text": "bdy"}, "no column 'bdy'. Name one of 'id', 'text', 'year'"),
         ("a.csv", "one,two\nsome words,other words\n", {}, "which column.*--text"),
-        ("a.csv", "id,text\n1,a\n,b\n", {}, "Row 2 .* has no 'id'"),
-        ("a.csv", 'id,text\n1,"open\n2,b\n', {}, "line 2 .* malformed"),
+        ("a.csv", "id,text\n1,a\n,b\n", {}, "Line 3 .* has no 'id'"),
+        ("a.csv", 'id,text\n1,"open\n2,b\n', {}, "Line 2 .* malformed"),
         ("a.csv", "id,text\n1,a\n2,b\n3,c,d\n", {}, "Line 4 .* 3 cells"),
         ("a.csv", "id,text,label\n1,a,x\n2,broken\nline,y\n3,b,z\n", {}, "Line 4 .* line break"),
         ("a.csv", "id,text\n", {}, "no documents"),
@@ -118,7 +118,7 @@ def test_a_missing_input_is_named(store, tmp_path):
 
 
 def test_a_document_past_the_limit_is_refused(store, tmp_path, monkeypatch):
-    monkeypatch.setattr(decoding, "MAX_DOCUMENT_BYTES", 100)
+    monkeypatch.setattr(limits, "MAX_DOCUMENT_BYTES", 100)
     with pytest.raises(ss.SemspaceError, match=r"Line 1 .* the limit for one document"):
         read(store, tmp_path / "a.jsonl", json.dumps({"text": "a" * 200}))
 

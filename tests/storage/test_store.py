@@ -85,7 +85,7 @@ def test_a_damaged_manifest_is_an_error(store, built):
 
 def test_a_later_format_asks_for_an_upgrade(store, built):
     path = max(store.glob("manifests/*"))
-    path.write_text(path.read_text().replace('"format":1', '"format":99'))
+    path.write_text(path.read_text().replace('"format":2', '"format":99'))
     with pytest.raises(ss.SemspaceError, match="Upgrade semspace"):
         ss.open(store)
 

@@ -41,8 +41,8 @@ def build(store: str, kinds: tuple[str, ...], **settings: Any) -> None:
 def ingest(store: str, **settings: Any) -> None:
     """Count the terms of files or folders into STORE.
 
-    Reads Parquet, JSONL, CSV, TSV and text files. On an existing store, it adds new documents and
-    updates changed ones.
+    Reads tables, text files, archives and ready matrices, also compressed or by URL. On an existing
+    store, it adds new documents and updates changed ones.
     """
     ss.ingest(store, **settings)
 
@@ -65,7 +65,11 @@ def fit(store: str, kind: str, **settings: Any) -> None:
 @options.computing
 def compare(store: str, sizes: tuple[int, ...], as_json: bool, **settings: Any) -> None:
     """Compare PLSA with each number of topics K. Nothing is stored."""
-    unused = options.given(n_components=settings["n_components"], name=settings["name"])
+    unused = options.given(
+        n_components=settings["n_components"],
+        name=settings["name"],
+        warm_start=settings["warm_start"] or None,
+    )
     options.refuse_unused(unused, [], "compare")
     corpus, (arguments,) = ss.open(store), _prepare_fits(["plsa"], settings)
     model, _ = arguments.pop("model"), arguments.pop("name")
@@ -83,6 +87,7 @@ def _prepare_fits(kinds: Sequence[str], settings: dict[str, Any]) -> list[dict[s
     matrix = options.given(**{option: settings.pop(option) for option in _MATRIX_OPTIONS})
     if settings.pop("no_normalise"):
         matrix["normalise"] = False
+    start = {"warm_start": True} if settings.pop("warm_start") else {}
     on, is_unreduced = settings.pop("on"), settings.pop("unreduced")
     options.refuse_unused(
         ["unreduced"] * is_unreduced, [["unreduced"] * ("rieger" in kinds)], " or ".join(kinds)
@@ -111,7 +116,7 @@ def _prepare_fits(kinds: Sequence[str], settings: dict[str, Any]) -> list[dict[s
             given = matrix | options.given(weighting=weighting)
             chosen = given if len(kinds) == 1 else options.given(where=matrix.get("where"))
             chosen["on"] = on
-        fits.append({"model": model, "name": None if is_extra else name} | chosen)
+        fits.append({"model": model, "name": None if is_extra else name} | chosen | start)
     return fits
 
 

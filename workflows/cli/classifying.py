@@ -74,7 +74,7 @@ def doubtful(store: str, n: int, space: str | None, as_json: bool) -> None:
 
 def _names_files(argument: str) -> bool:
     """A mistyped path must get an error, and not a label."""
-    from semspace.storage.inputs.files import KNOWN_SUFFIXES
+    from semspace.storage.inputs.formats import KNOWN_SUFFIXES
 
     looks_so = "/" in argument or argument.lower().endswith(KNOWN_SUFFIXES)
     return os.path.lexists(argument) or (looks_so and len(argument.split()) == 1)

@@ -62,11 +62,36 @@ revising = _stacked(
 )
 
 _reading = _stacked(
-    click.option("--text", metavar="COL", help="The column of text. [default: the obvious one]"),
+    click.option(
+        "--text",
+        metavar="COL",
+        multiple=True,
+        help="The text; repeat to join columns. [default: the obvious one]",
+    ),
     click.option("--id", metavar="COL", help="The column of ids. [default: id, if there is one]"),
     click.option("--no-id", is_flag=True, help="Have ids made."),
     click.option("--labels", metavar="COL", help="The column of labels."),
     click.option("--tokens", metavar="COL", help="A column of ready tokens to count instead."),
+    click.option(
+        "--label-separators",
+        metavar="CHARS",
+        help="Between labels in a cell, or none. [default: ;| and perhaps ,]",
+    ),
+    click.option(
+        "--labels-from-folders",
+        is_flag=True,
+        default=None,
+        help="Label text files by their folder.",
+    ),
+    click.option(
+        "--strip-html/--no-strip-html",
+        default=None,
+        help="Count only the text that a browser shows.",
+    ),
+    click.option(
+        "--format", metavar="NAME", help="Such as csv, json or lines. [default: by suffix]"
+    ),
+    click.option("--sheet", metavar="NAME", help="Of a workbook. [default: the longest]"),
     click.option("--encoding", metavar="NAME", help="Of text, CSV and JSONL. [default: detected]"),
     click.option("--delimiter", metavar="C", help="Of CSV cells. [default: detected]"),
     click.option("--quote", metavar="C", help="Of CSV cells, or none. [default: detected]"),
@@ -79,11 +104,16 @@ def reading(command: Command) -> Command:
 
     @_reading
     @functools.wraps(command)
-    def within(no_id: bool, id: str | None, delimiter: str | None, **rest: Any) -> None:
+    def within(
+        text: tuple[str, ...], no_id: bool, id: str | None, delimiter: str | None, **rest: Any
+    ) -> None:
         if no_id and id:
             raise click.UsageError("Pass either --id or --no-id.")
         command(
-            id=False if no_id else id, delimiter="\t" if delimiter == r"\t" else delimiter, **rest
+            text=text or None,
+            id=False if no_id else id,
+            delimiter="\t" if delimiter == r"\t" else delimiter,
+            **rest,
         )
 
     return within
@@ -98,6 +128,21 @@ ingesting = _stacked(
     click.option("--phrases", is_flag=True, default=None, help="Join pairs such as new york."),
     click.option("--split", type=_split, metavar="AT", help="paragraph, line, or so many words."),
     click.option("--keep-text", is_flag=True, default=None, help="Store the whole text."),
+    click.option(
+        "--terms", metavar="FILE", help="Of a ready matrix. [default: the list beside it]"
+    ),
+    click.option(
+        "--transposed/--no-transposed", default=None, help="Whether a matrix's rows are terms."
+    ),
+    click.option("--zero-based/--no-zero-based", default=None, help="How SVMlight numbers terms."),
+    click.option("--skip-bad", is_flag=True, help="Put bad records in a rejects file, and go on."),
+    click.option(
+        "--repeated-ids",
+        type=click.Choice(["error", "first", "last"]),
+        default="error",
+        help="Which row of an id to keep. [default: error]",
+    ),
+    click.option("--prune", is_flag=True, help="Remove the documents that the inputs lack."),
     click.option("--shard-size", type=int, metavar="N", help="The most documents in a shard."),
 )
 
@@ -145,6 +190,7 @@ fitting = _stacked(
         metavar="COL=VALUE",
         help="Learn from these documents only. All are placed.",
     ),
+    click.option("--warm-start", is_flag=True, help="Begin at the space that this one replaces."),
     click.option("--unreduced", is_flag=True, help="Rieger: keep an axis for every term."),
     click.option("--on", metavar="NAME", help="CISS: learn in this space, in place of the terms."),
     click.option("--partitions", type=int, metavar="N", help="Tasks in a pass. [default: by size]"),

@@ -1,0 +1,73 @@
+"""The versions of a store: going back to one, and letting old ones go."""
+
+from collections.abc import Collection, Iterator
+from datetime import UTC, datetime, timedelta
+
+from msgspec.structs import replace
+
+from semspace.storage.checkpoints import CHECKPOINTS
+from semspace.storage.folders import Folder
+from semspace.storage.leases import lease
+from semspace.storage.manifest import Manifest, stored_files
+from semspace.storage.store import (
+    DATA,
+    Store,
+    data_folders,
+    manifest_key,
+    read_manifest,
+    versions_of,
+)
+from semspace.storage.transaction import transaction
+
+COLLECTING = "gc"
+"""The lease for deleting. It can go beside a writer's, who builds on the latest version only."""
+
+
+def manifests(root: Folder) -> Iterator[Manifest]:
+    return (read_manifest(root, version) for version in versions_of(root))
+
+
+def roll_back(root: Folder, version: int) -> Store:
+    """Commit an earlier version again. Those between stay readable."""
+    Store.open(root, version)
+    with lease(root, COLLECTING), transaction(root) as writing:
+        earlier = replace(Store.open(root, version).manifest, pruned=writing.base.manifest.pruned)
+        return writing.commit(earlier, f"rollback to {version}")
+
+
+def recent_versions(root: Folder, days: float, n_latest: int) -> list[int]:
+    """The latest ones, and each that was the latest within these days, so may still be open."""
+    times = {m.version: datetime.fromisoformat(m.created) for m in manifests(root)}
+    versions, since = list(times), datetime.now(UTC) - timedelta(days=days)
+    replaced = zip(versions[:-n_latest], versions[1:], strict=False)
+    return [version for version, next_ in replaced if times[next_] > since] + versions[-n_latest:]
+
+
+def keep_only(root: Folder, kept: Collection[int]) -> tuple[list[int], int]:
+    """Delete the other versions up to the last of these. Returns them, and the bytes freed."""
+    dropped = [
+        version for version in versions_of(root) if version < max(kept) and version not in kept
+    ]
+    root.remove(map(manifest_key, dropped))  # first, so that no version is ever there in part
+    used: set[str] = set()
+    for version in kept:
+        used |= stored_files(read_manifest(root, version))
+    n_bytes = 0
+    for folder, version in data_folders(root).items():
+        if version <= max(kept):
+            sizes = {f"{folder}/{key}": size for key, size in (root / folder).sizes().items()}
+            unused = sizes.keys() - used
+            (root / DATA).remove(key.removeprefix(f"{DATA}/") for key in unused)
+            n_bytes += sum(sizes[key] for key in unused)
+    return dropped, n_bytes
+
+
+def drop_unfinished(root: Folder) -> int:
+    """Delete what stopped runs have left, and return its bytes. The store must be held."""
+    latest = versions_of(root)[-1]
+    attempts = [folder for folder, version in data_folders(root).items() if version == latest + 1]
+    n_bytes = 0
+    for folder in (root / name for name in (*attempts, CHECKPOINTS)):
+        n_bytes += sum(folder.sizes().values())
+        folder.discard()
+    return n_bytes

@@ -1,0 +1,128 @@
+"""How a delimited file is written, and finding its records."""
+
+import csv
+import functools
+import re
+from collections.abc import Iterator
+from typing import NamedTuple, Self
+
+from semspace.storage.inputs import limits
+from semspace.storage.inputs.decoding import NOT_DECODABLE
+from semspace.storage.inputs.formats import suffix_of, unpacked_name
+from semspace.storage.inputs.options import ReadOptions
+
+_DELIMITERS = (",", ";", "\t", "|")
+_USUAL_DELIMITERS = {".tsv": "\t", ".tab": "\t", ".psv": "|"}
+_SAMPLE_BYTES = 20_000
+
+
+class Record(NamedTuple):
+    line: int
+    cells: list[str]
+    start: int
+    end: int
+    fault: str | None = None
+
+
+class Dialect(NamedTuple):
+    delimiter: str
+    quote: str | None
+    escape: str | None
+
+    @classmethod
+    def of(cls, head: bytes, name: str, options: ReadOptions) -> Self:
+        """As the options say, and else as the file's first lines show."""
+        end = head.find(b"\n", _SAMPLE_BYTES) + 1 or len(head)
+        while head.count(b'"', 0, end) % 2 and end < min(len(head), 10 * _SAMPLE_BYTES):
+            end = head.find(b"\n", end) + 1 or len(head)
+        delimiter, quote, escape = _detected(
+            head[: min(end, 10 * _SAMPLE_BYTES)], options.delimiter
+        )
+        quote = options.quote or quote or '"'
+        return cls(
+            options.delimiter
+            or delimiter
+            or _USUAL_DELIMITERS.get(suffix_of(unpacked_name(name)), ","),
+            None if quote == "none" else quote,
+            "\\" if escape == "\\" and not options.quote else None,
+        )
+
+    def records(self, text: bytes, start: int, line: int, is_last: bool) -> Iterator[Record]:
+        """From `start` on. One that is open at the end is left, unless the file ends there."""
+        csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_DOCUMENT_BYTES))
+        end, has_run_out = start, False
+
+        def lines() -> Iterator[str]:
+            nonlocal end, has_run_out
+            while end < len(text):
+                first, end = end, text.index(b"\n", end) + 1
+                yield text[first:end].decode(errors="surrogateescape").removeprefix("\ufeff")
+            has_run_out = True
+
+        while start < len(text):
+            reader = csv.reader(
+                lines(),
+                delimiter=self.delimiter,
+                quotechar=self.quote,
+                quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
+                escapechar=self.escape,
+                skipinitialspace=True,
+                strict=True,  # or one stray quote would swallow the rows after it
+            )
+            try:
+                first_line = line
+                for cells in reader:
+                    yield Record(line, cells, start, end, _encoding_fault(text[start:end]))
+                    start, line = end, first_line + reader.line_num
+            except csv.Error as error:
+                if has_run_out and not is_last:
+                    return
+                end, has_run_out = text.index(b"\n", start) + 1, False
+                cause = (
+                    f"is malformed ({error}). Repair its quotes, name the --quote, or pass "
+                    "--quote none if quotes here are plain text."
+                )
+                yield Record(line, [], start, end, cause)
+                start, line = end, line + 1
+
+    def end_of_plain_records(self, text: bytes, start: int) -> int:
+        """How far the records are such that every CSV parser splits them alike."""
+        if self.escape or not f"{self.delimiter}{self.quote or ''}".isascii():
+            return start
+        return _patterns(self).plain.match(text, start).end()  # type: ignore[union-attr]
+
+    def is_open(self, text: bytes, start: int) -> bool:
+        """Whether all that is left is the start of a record, within a quoted cell."""
+        return bool(self.quote and not self.escape and _patterns(self).open.fullmatch(text, start))
+
+
+class _Patterns(NamedTuple):
+    plain: re.Pattern[bytes]
+    open: re.Pattern[bytes]
+
+
+@functools.cache
+def _patterns(dialect: Dialect) -> _Patterns:
+    d, q = (re.escape(character or "\n") for character in (dialect.delimiter, dialect.quote))
+    opened = f"{q}[^{q}]*+(?:{q}{q}[^{q}]*+)*+"
+    bare = rf"(?:[^ {q}{d}\n][^{d}\n]*+)?+"  # a space may stand before a quote, or be skipped
+    cell = f"(?:{opened}{q}|{bare})" if dialect.quote else bare
+    start = f"(?!\ufeff)(?:{cell}{d})*+"
+    return _Patterns(*(re.compile(p.encode()) for p in (rf"(?:{start}{cell}\n)*+", start + opened)))
+
+
+@functools.lru_cache(4)  # a file's head is read for the sample, and then again
+def _detected(sample: bytes, delimiter: str | None) -> tuple[str | None, ...]:
+    import clevercsv
+
+    text = sample.decode(errors="replace").replace("\0", " ")  # clevercsv refuses NUL
+    found = clevercsv.Detector().detect(text, delimiters=[delimiter] if delimiter else _DELIMITERS)
+    return (found.delimiter, found.quotechar, found.escapechar) if found else (None, None, None)
+
+
+def _encoding_fault(record: bytes) -> str | None:
+    try:
+        record.decode()
+    except UnicodeError:
+        return NOT_DECODABLE
+    return None
