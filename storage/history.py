@@ -1,5 +1,6 @@
 """The versions of a store: going back to one, and letting old ones go."""
 
+import itertools
 from collections.abc import Collection, Iterator
 from datetime import UTC, datetime, timedelta
 
@@ -39,7 +40,7 @@ def recent_versions(root: Folder, days: float, n_latest: int) -> list[int]:
     """The latest ones, and each that was the latest within these days, so may still be open."""
     times = {m.version: datetime.fromisoformat(m.created) for m in manifests(root)}
     versions, since = list(times), datetime.now(UTC) - timedelta(days=days)
-    replaced = zip(versions[:-n_latest], versions[1:], strict=False)
+    replaced = list(itertools.pairwise(versions))[: max(len(versions) - n_latest, 0)]
     return [version for version, next_ in replaced if times[next_] > since] + versions[-n_latest:]
 
 

@@ -82,7 +82,7 @@ def choose_roles(
     texts = _asked_texts(asked, source, names)
     texts = texts or list(filter(None, (find_column(names, name) for name in text_names(earlier))))
     texts = texts or ([usual] if (usual := find_column(names, *USUAL_NAMES["text"])) else [])
-    if tokens and texts == [tokens] and not asked.text:
+    if tokens in texts and not asked.text:
         texts = []
     if not texts and not tokens:
         texts = [_obvious_text(tables[0], source, taken=(id_, labels))]

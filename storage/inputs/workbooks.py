@@ -45,12 +45,12 @@ def _sheets(file: Opened, options: ReadOptions) -> list[_Sheet]:
         checked_zip(stream, Expansion(file.name))
     stream.seek(0)
     try:
-        workbook = CalamineWorkbook.from_filelike(stream, load_merged_cells=False)
+        workbook = CalamineWorkbook.from_filelike(stream)
         titles = workbook.sheet_names
         if options.sheet and not (chosen := find_column(titles, options.sheet)):
             raise InputError(f"{file.name} has no sheet {options.sheet!r}, but {listing(titles)}.")
         for title in [str(chosen)] if options.sheet else titles:
-            sheet = workbook.get_sheet_by_name(title)
+            sheet = workbook.get_sheet_by_name(title, load_merged_cells=False)
             numbered = enumerate(sheet.to_python(), (sheet.start or (0,))[0] + 1)
             texts = ((number, list(map(_as_text, cells))) for number, cells in numbered)
             if rows := [(number, cells) for number, cells in texts if not grids.is_blank(cells)]:
