@@ -1,7 +1,14 @@
-"""Grouping rows from all shards by a key, in buckets that each fit in memory."""
+"""Grouping rows from all shards by a key, in buckets that each fit in memory.
 
+If each bucket took its rows from each source, reads would grow with the square of the corpus. So
+rows are split at most `_FAN_OUT` ways at a time, as in a radix sort: 4,096 buckets take two rounds.
+"""
+
+import itertools
+import logging
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
@@ -11,10 +18,13 @@ import pyarrow as pa
 from semspace.pipeline.execution.graphs import map_items
 from semspace.pipeline.execution.jit import kernel
 from semspace.pipeline.execution.resources import Resources
+from semspace.pipeline.matrix import balanced
 from semspace.storage.folders import Folder
 from semspace.storage.rows import Array
-from semspace.storage.spill import Spill, spill
+from semspace.storage.spill import Extent, Spill, spill
 from semspace.storage.tables import contiguous, string_buffers
+
+log = logging.getLogger(__name__)
 
 Item = TypeVar("Item")
 Note = TypeVar("Note")
@@ -22,6 +32,8 @@ Result = TypeVar("Result")
 
 ROWS_PER_BUCKET = 400_000
 TASK_BYTES = 120_000_000
+
+_FAN_OUT = 64
 
 
 def shuffle(
@@ -42,32 +54,81 @@ def shuffle(
     """
     resources = resources.reserving(0, TASK_BYTES, name)
     n_buckets = max(1, math.ceil(n_rows / ROWS_PER_BUCKET))
-    with spill(near, n_buckets, is_shared=bool(resources.client)) as files:
-        notes = map_items(
-            partial(_scatter, produce, key, files), list(enumerate(items)), resources, name
-        )
-        gather = partial(_gather, consume, files, range(len(items)))
-        return notes, map_items(gather, range(files.n_buckets), resources, f"{name}, merging")
+    n_rounds = next(n for n in itertools.count(1) if n_buckets <= _FAN_OUT**n)
+    fan_out = next(n for n in itertools.count(1) if n_buckets <= n**n_rounds)
+    with spill(near, is_shared=bool(resources.client)) as files:
+        if resources.client and not files.is_shared:
+            log.info("%s runs on this machine, since workers cannot write to %s", name, near)
+            resources = replace(resources, client=None)
+        split = _Split(files, key, n_buckets, fan_out, width=fan_out ** (n_rounds - 1))
+        scatter = partial(_scatter, produce, split)
+        scattered = map_items(scatter, list(enumerate(items)), resources, name)
+        notes = [note for _, note in scattered]
+        groups = split.groups([0] * len(items), [extents for extents, _ in scattered])
+        while split.width > 1:
+            split = replace(split, width=split.width // fan_out)
+            groups = _split_again(groups, split, resources, f"{name}, sorting")
+        gather = partial(_gather, consume, files)
+        return notes, map_items(gather, list(enumerate(groups)), resources, f"{name}, merging")
+
+
+@dataclass(frozen=True)
+class _Split:
+    """One round, after which each group holds the rows of `width` neighbouring buckets."""
+
+    files: Spill
+    key: str
+    n_buckets: int
+    fan_out: int
+    width: int
+
+    def write(self, number: int, table: pa.Table) -> list[Extent]:
+        hashes = np.zeros(len(table), np.uint64)
+        if self.n_buckets > 1:
+            _hash_strings(*string_buffers(contiguous(table[self.key])), hashes)
+        parts = hashes % self.n_buckets // self.width % self.fan_out
+        return self.files.write(f"{self.width}-{number}", table, parts, self.fan_out)
+
+    def groups(self, parents: Sequence[int], written: Sequence[list[Extent]]) -> list[list[Extent]]:
+        """The extents of each group, from the files and the group that each was made of."""
+        groups: list[list[Extent]] = [[] for _ in range(math.ceil(self.n_buckets / self.width))]
+        for parent, extents in zip(parents, written, strict=True):
+            children = groups[parent * self.fan_out : (parent + 1) * self.fan_out]
+            for group, extent in zip(children, extents, strict=False):  # the rest are empty
+                group.append(extent)
+        return groups
+
+
+def _split_again(
+    groups: list[list[Extent]], split: _Split, resources: Resources, name: str
+) -> list[list[Extent]]:
+    """A task takes a run of a group's extents, with about as many rows as a bucket."""
+    parents, runs = [], []
+    for parent, group in enumerate(groups):
+        sizes = [extent.n_rows for extent in group]
+        for start, stop in balanced(sizes, max(math.ceil(sum(sizes) / ROWS_PER_BUCKET), 1)):
+            parents.append(parent)
+            runs.append(group[start:stop])
+    written = map_items(partial(_rescatter, split), list(enumerate(runs)), resources, name)
+    split.files.folder.remove({extent.name for group in groups for extent in group})
+    return split.groups(parents, written)
 
 
 def _scatter(
-    produce: Callable[[Item], tuple[pa.Table, Note]],
-    key: str,
-    files: Spill,
-    numbered: tuple[int, Item],
-) -> Note:
+    produce: Callable[[Item], tuple[pa.Table, Note]], split: _Split, numbered: tuple[int, Item]
+) -> tuple[list[Extent], Note]:
     table, note = produce(numbered[1])
-    hashes = np.zeros(len(table), np.uint64)
-    if files.n_buckets > 1:
-        _hash_strings(*string_buffers(contiguous(table[key])), hashes)
-    files.write(numbered[0], table, hashes)
-    return note
+    return split.write(numbered[0], table), note
+
+
+def _rescatter(split: _Split, numbered: tuple[int, list[Extent]]) -> list[Extent]:
+    return split.write(numbered[0], split.files.read(numbered[1]))
 
 
 def _gather(
-    consume: Callable[[int, pa.Table], Result], files: Spill, sources: range, bucket: int
+    consume: Callable[[int, pa.Table], Result], files: Spill, numbered: tuple[int, list[Extent]]
 ) -> Result:
-    return consume(bucket, files.read(bucket, sources))
+    return consume(numbered[0], files.read(numbered[1]))
 
 
 @kernel

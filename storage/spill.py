@@ -4,10 +4,11 @@ import itertools
 import os
 import tempfile
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -18,29 +19,42 @@ from semspace.storage.rows import Array
 SCRATCH = "scratch-"
 
 
+class Extent(NamedTuple):
+    """Where some rows are. It takes one read to get them."""
+
+    name: str
+    start: int
+    stop: int
+    n_rows: int
+
+
 @dataclass(frozen=True)
 class Spill:
-    """One file for each source: where each bucket starts, then an Arrow stream for each."""
+    """Files that each hold a table in parts, as one Arrow stream for each."""
 
     folder: Folder
-    n_buckets: int
+    is_shared: bool  # whether other machines that see the store see this too
 
-    def write(self, source: int, table: pa.Table, hashes: Array) -> None:
-        buckets = (hashes % np.uint64(self.n_buckets)).astype(np.min_scalar_type(self.n_buckets))
-        ends = np.cumsum(np.bincount(buckets, minlength=self.n_buckets))
-        table = table.take(np.argsort(buckets, kind="stable"))
-        streams = [_as_stream(table[start:end]) for start, end in itertools.pairwise([0, *ends])]
-        starts = np.cumsum([8 * (self.n_buckets + 1), *map(len, streams)], dtype="<i8")
-        self.folder.write(str(source), starts.data, *streams)
+    def write(self, name: str, table: pa.Table, parts: Array, n_parts: int) -> list[Extent]:
+        """`parts` has the part of each row. Rows keep their order within a part."""
+        parts = parts.astype(np.min_scalar_type(n_parts))
+        sizes = np.bincount(parts, minlength=n_parts).tolist()
+        table = table.take(np.argsort(parts, kind="stable"))
+        streams = [_as_stream(table[start:stop]) for start, stop in _bounds(sizes)]
+        self.folder.write(name, *streams)
+        bounds = _bounds(map(len, streams))
+        return [Extent(name, *span, size) for span, size in zip(bounds, sizes, strict=True)]
 
-    def read(self, bucket: int, sources: Sequence[int]) -> pa.Table:
-        """The rows of one bucket, in the order of the sources."""
-        tables = []
-        for name in map(str, sources):
-            start, stop = self.folder.read(name, 8 * bucket, 8 * bucket + 16).view("<i8").tolist()
-            stream = pa.py_buffer(self.folder.read(name, start, stop))
-            tables.append(pa.ipc.open_stream(stream).read_all())
+    def read(self, extents: Sequence[Extent]) -> pa.Table:
+        """Their rows, in order."""
+        wanted = [extent for extent in extents if extent.n_rows] or extents[:1]  # for the schema
+        streams = (self.folder.read(name, start, stop) for name, start, stop, _ in wanted)
+        tables = [pa.ipc.open_stream(pa.py_buffer(stream)).read_all() for stream in streams]
         return pa.concat_tables(tables).combine_chunks()
+
+
+def _bounds(sizes: Iterable[int]) -> Iterator[tuple[int, int]]:
+    return itertools.pairwise(itertools.accumulate(sizes, initial=0))
 
 
 def _as_stream(table: pa.Table) -> pa.Buffer:
@@ -51,14 +65,15 @@ def _as_stream(table: pa.Table) -> pa.Buffer:
 
 
 @contextmanager
-def spill(near: Folder, n_buckets: int, is_shared: bool) -> Iterator[Spill]:
+def spill(near: Folder, is_shared: bool) -> Iterator[Spill]:
     """Scratch space in `near`; or in the system's, if that will do and `near` is no good disk."""
     is_writable = isinstance(near, Disk) and os.access(near.path, os.W_OK)
-    if is_writable or (is_shared and not isinstance(near, Disk)):
+    is_near = is_writable or (is_shared and not isinstance(near, Disk))
+    if is_near:
         folder = (near / f"{SCRATCH}{uuid.uuid4().hex}").make()
     else:
         folder = Disk(Path(tempfile.mkdtemp(prefix="semspace-")))
     try:
-        yield Spill(folder, n_buckets)
+        yield Spill(folder, is_near)
     finally:
         folder.discard()

@@ -13,7 +13,12 @@ import dask.config
 import msgspec
 from dask.utils import parse_timedelta
 
-from semspace.pipeline.execution.connection import WAIT_SECONDS, Connection, connect
+from semspace.pipeline.execution.connection import (
+    WAIT_SECONDS,
+    Connection,
+    connect,
+    without_dask_logs,
+)
 from semspace.pipeline.execution.resources import (
     BASELINE_BYTES,
     current,
@@ -151,7 +156,7 @@ def _processes(cluster: Cluster) -> Iterator[Connection]:
 
 @contextmanager
 def _slurm(cluster: Cluster) -> Iterator[Connection]:
-    host = None if cluster.interface else cluster.host or socket.gethostname()
+    host = None if cluster.interface else _resolved(cluster.host or socket.gethostname())
     where = {"host": host, "interface": cluster.interface}
     with _scheduler(cluster.tls is not False, n_workers=0, **where) as connection:
         script = job_script(
@@ -183,18 +188,20 @@ def _scheduler(tls: bool, **options: Any) -> Iterator[Connection]:
         security = Security.temporary() if tls else Security(require_encryption=False)
     except ImportError:
         raise InputError("TLS needs an extra. Install semspace with [slurm].") from None
-    try:
-        started = LocalCluster(
-            security=security,
-            dashboard_address=f"{_LOOPBACK}:0",
-            worker_dashboard_address=f"{_LOOPBACK}:0",
-            silence_logs=logging.CRITICAL,
-            **options,
-        )
-    except RuntimeError as error:
-        raise ResourceError(f"{error}. Check the cluster's host or interface.") from error
-    with started, connect(started.scheduler_address, security) as connection:
-        yield connection
+    with ExitStack() as stack:
+        stack.enter_context(without_dask_logs())
+        try:
+            started = LocalCluster(
+                security=security,
+                dashboard_address=f"{_LOOPBACK}:0",
+                worker_dashboard_address=f"{_LOOPBACK}:0",
+                silence_logs=logging.CRITICAL,
+                **options,
+            )
+        except RuntimeError as error:
+            raise ResourceError(f"{error}. Check the cluster's host or interface.") from error
+        stack.enter_context(started)
+        yield stack.enter_context(connect(started.scheduler_address, security))
 
 
 @contextmanager
@@ -207,6 +214,15 @@ def _environment_restored() -> Iterator[None]:
         for name in os.environ.keys() - before.keys():
             del os.environ[name]
         os.environ.update(before)
+
+
+def _resolved(host: str) -> str:
+    try:
+        return socket.gethostbyname(host)
+    except OSError:
+        raise InputError(
+            f"The host {host!r} has no address. Set the cluster's host or interface."
+        ) from None
 
 
 def _parse_seconds(duration: str | float) -> float:

@@ -6,7 +6,9 @@ import subprocess
 import time
 import uuid
 from collections.abc import Mapping, Sequence
+from ipaddress import ip_address
 from typing import TYPE_CHECKING, Any, Self
+from urllib.parse import urlsplit
 
 import dask.config
 
@@ -35,17 +37,20 @@ def job_script(
         raise InputError("SLURM needs an extra. Install semspace with [slurm].") from None
 
     if security.require_encryption:
+        keys = security.get_tls_config_for_role("worker")
         config = {
             **config,
             "distributed.comm.require-encryption": True,
-            "distributed.comm.tls.ca-file": security.tls_ca_file,
-            "distributed.comm.tls.worker.cert": security.tls_worker_cert,
-            "distributed.comm.tls.worker.key": security.tls_worker_key,
+            "distributed.comm.tls.ca-file": keys["ca_file"],
+            "distributed.comm.tls.worker.cert": keys["cert"],
+            "distributed.comm.tls.worker.key": keys["key"],
         }
     exports = [f"export {_variable(key)}={shlex.quote(str(config[key]))}" for key in config]
     site = dask.config.get("jobqueue.slurm")
     prologue = options.pop("job_script_prologue") or site["job-script-prologue"] or []
     private = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    if ip_address(urlsplit(scheduler).hostname or "").is_loopback and not options["interface"]:
+        private += ["--host", "127.0.0.1"]  # or the worker would listen on every interface
     job = SLURMJob(
         scheduler,
         name="$SLURM_JOB_ID",

@@ -1,11 +1,12 @@
 """The driver's end of a Dask cluster. Whatever goes wrong there becomes an error with a remedy."""
 
+import asyncio
+import concurrent.futures
 import logging
-import queue
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -16,7 +17,7 @@ from semspace.pipeline.execution.releases import MISMATCH, guard, release
 from semspace.storage.errors import ResourceError
 
 if TYPE_CHECKING:
-    from distributed import Client, Security
+    from distributed import Security
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +26,7 @@ WAIT_SECONDS = 60
 
 _CONNECT_SECONDS = 5
 _ANSWER_SECONDS = 60  # a scheduler that is silent for longer counts as dead
-_LOOK_SECONDS = 1.0
+_LOOK_SECONDS = 0.5
 _JOIN_SECONDS = 0.1
 
 
@@ -38,9 +39,9 @@ class Worker(NamedTuple):
 
 @dataclass(eq=False)
 class Connection:
-    """`tend` is shown the workers about once a second while work runs, and may start more."""
+    """`tend` is shown the workers twice a second while work runs, and may start more."""
 
-    client: "Client"
+    client: Any  # a distributed.Client
     wait_seconds: float = WAIT_SECONDS
     tend: Callable[[Sequence[Worker]], None] = lambda workers: None
     _checked: set[str] = field(default_factory=set, init=False)
@@ -60,7 +61,7 @@ class Connection:
                         f"{self.wait_seconds:g} s. Start workers, or see in their logs why they "
                         "stopped, then run again."
                     )
-                if waited >= _LOOK_SECONDS and not has_spoken:
+                if waited >= _CONNECT_SECONDS and not has_spoken:
                     has_spoken = True
                     log.info("Waiting for workers to join %s", self.address)
                 time.sleep(_JOIN_SECONDS)
@@ -78,7 +79,6 @@ class Connection:
         """The values of `outputs`, with a call of `advance` for each. `mapped` read the shards."""
         from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
 
-        finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
         homes = _homes(mapped, self.workers(), is_reduced=len(outputs) < len(mapped))
         preferred = {"workers": homes.get, "allow_other_workers": True}
         layer = MaterializedLayer(tasks, annotations=preferred if homes else None)
@@ -89,13 +89,7 @@ class Connection:
             with dask.config.set(quietly):
                 futures = self.client.get(graph, outputs, sync=False)
             try:
-                for future in futures:
-                    future.add_done_callback(finished.put)
-                for future in self._watched(finished, len(futures)):
-                    if future.status in ("error", "cancelled"):
-                        future.result()
-                    advance()
-                return list(self.client.gather(futures))
+                return self._gathered(futures, set(homes.values()), advance)
             finally:
                 for future in futures:
                     future.release()
@@ -105,15 +99,33 @@ class Connection:
         with self._failures():
             self.client.run(guard(), parcels.pack(function), on_error="ignore")
 
-    def _watched(self, finished: "queue.SimpleQueue[Any]", n_futures: int) -> Iterator[Any]:
-        next_look = time.monotonic() + _LOOK_SECONDS
-        while n_futures:
-            with suppress(queue.Empty):
-                yield finished.get(timeout=_LOOK_SECONDS)
-                n_futures -= 1
-            if time.monotonic() >= next_look:
-                self.workers()
-                next_look = time.monotonic() + _LOOK_SECONDS
+    def _gathered(
+        self, futures: list[Any], homes: set[str], advance: Callable[[], None]
+    ) -> list[Any]:
+        """Dask would wait for ever without workers, so the cluster is watched meanwhile."""
+        gathering = asyncio.run_coroutine_threadsafe(
+            self.client.gather(futures, asynchronous=True), self.client.loop.asyncio_loop
+        )
+        try:
+            n_told = 0
+            while not concurrent.futures.wait([gathering], _LOOK_SECONDS).done:
+                if homes - {worker.address for worker in self.workers()}:
+                    self._rehome()
+                for _ in range(n_told, sum(future.done() for future in futures)):
+                    advance()
+                    n_told += 1
+            return list(gathering.result())
+        finally:
+            gathering.cancel()
+
+    def _rehome(self) -> None:
+        """Once it has had no worker at all, Dask makes a task wait for the one that it prefers."""
+
+        def wake(dask_scheduler: Any) -> None:  # nested, so that it travels by value
+            waiting = [task.key for task in dask_scheduler.unrunnable if task.loose_restrictions]
+            dask_scheduler.transitions(dict.fromkeys(waiting, "processing"), "semspace-rehome")
+
+        self.client.run_on_scheduler(wake)
 
     def _running(self) -> list[Worker]:
         if self.client.status != "running":
@@ -149,7 +161,7 @@ class Connection:
                 f"{error.last_worker.address}. Most often they lack memory: give each more, or "
                 "fewer threads. Their logs have the cause."
             ) from error
-        except Exception as error:
+        except (Exception, asyncio.CancelledError) as error:
             if _is_mismatch(error):
                 _, address, found = error.args
                 raise ResourceError(
@@ -169,16 +181,38 @@ class Connection:
 @contextmanager
 def connect(address: str, security: "Security | None" = None) -> Iterator[Connection]:
     """Without `security`, the keys for a tls:// address come from Dask's configuration."""
-    from distributed import Client
+    from distributed import Client, Security
 
-    try:
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False, security=security)
-    except (OSError, ValueError) as error:
+    security = security or Security()
+    keys = security.get_tls_config_for_role("client")
+    if address.startswith("tls://") and not (keys["ca_file"] and keys["cert"]):
         raise ResourceError(
-            f"No Dask scheduler answers at {address}. Start it, or check the address."
-        ) from error
-    with client:
-        yield Connection(client)
+            f"There are no keys for {address}. Set ca-file, client.cert and client.key under "
+            "distributed.comm.tls in Dask's configuration."
+        )
+    with ExitStack() as stack:
+        stack.enter_context(without_dask_logs())
+        try:
+            client = Client(
+                address, timeout=_CONNECT_SECONDS, set_as_default=False, security=security
+            )
+        except (OSError, ValueError, RuntimeError) as error:
+            remedy = "address and the keys" if address.startswith("tls://") else "address"
+            raise ResourceError(
+                f"No Dask scheduler answers at {address}. Start it, or check the {remedy}."
+            ) from error
+        yield Connection(stack.enter_context(client))
+
+
+@contextmanager
+def without_dask_logs() -> Iterator[None]:
+    """Dask logs tracebacks for the failures that are reported here. Debugging keeps them."""
+    with ExitStack() as stack:
+        if not log.isEnabledFor(logging.DEBUG):
+            for logger in map(logging.getLogger, ("distributed", "distributed.client")):
+                stack.callback(logger.setLevel, logger.level)
+                logger.setLevel(logging.CRITICAL + 1)
+        yield
 
 
 def active_connection() -> Connection | None:

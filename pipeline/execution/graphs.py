@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-Key = tuple[str, *tuple[int, ...]]
+Key = tuple[Any, ...]
 
 _FAN_IN = 4
 

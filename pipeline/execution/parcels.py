@@ -5,7 +5,7 @@ import threading
 import weakref
 from typing import Any
 
-import cloudpickle
+import cloudpickle  # type: ignore[import-untyped]
 import numpy as np
 
 from semspace.storage.rows import Array

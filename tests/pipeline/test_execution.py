@@ -1,5 +1,7 @@
 import os
 import socket
+import subprocess
+import sys
 import time
 
 import filelock
@@ -77,3 +79,25 @@ def test_a_kernel_is_compiled_under_the_lock_of_its_cache(monkeypatch):
 
 def double(number):
     return 2 * number
+
+
+KERNELS = """
+import sys
+from semspace.pipeline.execution.jit import kernel
+
+@kernel
+def double(number):
+    return 2 * number
+
+numbers = [3, 0.25, 2j, True]
+for number in numbers[int(sys.argv[1]) :] + numbers:
+    assert double(number) == 2 * number
+print(sum(double._dispatcher.stats.cache_misses.values()))
+"""
+
+
+def test_processes_that_start_together_compile_each_signature_once(tmp_path):
+    (script := tmp_path / "kernels.py").write_text(KERNELS)
+    options = {"env": os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}, "stdout": subprocess.PIPE}
+    racers = [subprocess.Popen([sys.executable, script, str(n)], **options) for n in range(4)]
+    assert sum(int(racer.communicate()[0]) for racer in racers) == 4
