@@ -1,9 +1,9 @@
 """The tasks of an ingest: from pieces of the input to shards."""
 
 import itertools
-from collections import deque
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -101,16 +101,7 @@ class ShardMaker:
             partial(self._shard, f"{self.version}-{number}-{i}", part, first_rows)
             for i, part in enumerate(self._parts(pieces, listener))
         )
-        if n_threads == 1:
-            shards = [job() for job in jobs]
-        else:
-            with ThreadPoolExecutor(n_threads, "semspace") as pool:
-                shards, running = [], deque[Future[ShardEntry]]()
-                for job in jobs:
-                    if len(running) == n_threads:
-                        shards.append(running.popleft().result())
-                    running.append(pool.submit(job))
-                shards += [future.result() for future in running]
+        shards = _in_turns(jobs, n_threads)
         return Made(shards, listener.notes, rejects.files(), rejects.count)
 
     def _parts(self, pieces: Sequence[Piece], listener: reading.Listener) -> Iterator[pa.Table]:
@@ -147,6 +138,31 @@ class ShardMaker:
             names = {"parent": "parent_", PARENT: "parent"}
             kept = kept.rename_columns([names.get(name, name) for name in kept.column_names])
         return self.writer.write_shard(name, counts, terms, ids, kept, forms, first_rows)
+
+
+def _in_turns(jobs: Iterator[Callable[[], ShardEntry]], n_threads: int) -> list[ShardEntry]:
+    """Each thread takes its turn at reading, then counts what it has read."""
+    turn, numbered, shards = threading.Lock(), enumerate(jobs), dict[int, ShardEntry]()
+
+    def work() -> None:
+        nonlocal numbered
+        try:
+            while True:
+                with turn:
+                    number, job = next(numbered, (0, None))
+                if not job:
+                    return
+                shards[number] = job()
+                del job
+        finally:
+            numbered = enumerate(())  # a fault stops the others too
+
+    with ThreadPoolExecutor(n_threads, "semspace") as pool:
+        others = [pool.submit(work) for _ in range(n_threads - 1)]
+        work()
+        for other in others:
+            other.result()
+    return [shards[number] for number in sorted(shards)]
 
 
 def _refuse(bad: object) -> None:

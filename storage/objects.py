@@ -24,6 +24,7 @@ from semspace.storage.rows import Array, Rows
 Result = TypeVar("Result")
 
 _CSR_ARRAYS = ("indptr", "indices", "data")
+_closed: set[str] = set()
 
 
 def checksum(content: Any) -> str:
@@ -77,6 +78,10 @@ class Writer(Reader):
 
     folder: str
     attempts: tuple[str, ...] = ()  # the folders of runs that were stopped before their commit
+
+    def close(self) -> None:
+        """Stop the tasks that an interrupted run has left going in this process."""
+        _closed.add(self.folder)
 
     def once(self, plan: bytes, make: Callable[[], Result], type_: type[Result]) -> Result:
         """What `make` writes, or what a stopped run wrote for the same plan if that is whole."""
@@ -155,6 +160,8 @@ class Writer(Reader):
 
     def _write(self, name: str, files: Mapping[str, Any]) -> Stored:
         folder = self.root / self.folder
+        if self.folder in _closed:
+            raise StoreError(f"The run that wrote to {folder} has ended.")
         try:
             for key, content in files.items():
                 folder.write(name + key, content, will_sync=True)

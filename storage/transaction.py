@@ -110,6 +110,7 @@ def transaction(root: Folder) -> Iterator[Transaction]:
         try:
             yield current
         except BaseException as error:
+            current.writer.close()
             is_full = isinstance(error, OSError) and is_disk_full(error)
             if is_full or isinstance(error, InputError):
                 current.abandon(with_earlier_attempts=is_full)

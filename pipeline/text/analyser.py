@@ -53,7 +53,7 @@ class Analyser:
         """Texts from a caller, in the form that `count` takes."""
         if self.settings.kind == "tokens":
             lists = [text.split() if isinstance(text, str) else text for text in texts]
-            return token_lists(pa.array(lists, pa.list_(TEXT), from_pandas=True))
+            return token_lists(column_from_values(lists))
         column = column_from_values(texts)
         if pa.types.is_nested(column.type):
             raise InputError("This corpus was made from text. Pass strings, not lists of tokens.")

@@ -78,4 +78,5 @@ def companions(name: str, role: str) -> list[str]:
         "ids": (".docs", ".ids", ".ids.txt"),
         "labels": (".classes", ".labels"),
     }
-    return [stem + ending for ending in endings[role]]
+    exported = [f"{name}.{'columns' if role == 'terms' else 'rows'}.parquet"]
+    return [stem + ending for ending in endings[role]] + exported * (role != "labels")

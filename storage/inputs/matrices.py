@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from semspace.storage.errors import InputError
 from semspace.storage.inputs import triples
 from semspace.storage.inputs.columns import COUNTS, TOKENS
 from semspace.storage.inputs.decoding import Text
-from semspace.storage.inputs.formats import companions
+from semspace.storage.inputs.formats import companions, format_of
 from semspace.storage.inputs.locations import InputFile, look_up
 from semspace.storage.inputs.options import ReadOptions
 from semspace.storage.inputs.pieces import BATCH_ROWS, Batch, Items, Note, numbered
@@ -130,6 +131,10 @@ def _list(matrix: InputFile | None, role: str, options: ReadOptions) -> list[str
         if not (file := next(filter(None, map(look_up, paths)), None)):
             return None
     with opened(file) as unpacked:
+        if format_of(file.name) == "parquet":
+            return list(
+                as_text(pq.read_table(seekable(unpacked)).column(0)).fill_null("").to_pylist()
+            )
         lines = [line.strip() for _, line in Text(unpacked, options.encoding).lines()]
     while lines and not lines[-1]:
         lines.pop()

@@ -87,3 +87,12 @@ def test_a_doubtful_matrix_is_refused(store, tmp_path, name, content, message):
     (tmp_path / name).write_text(content)
     with pytest.raises(ss.SemspaceError, match=message):
         ss.ingest(store, tmp_path / name, terms=TERMS)
+
+
+@pytest.mark.parametrize("name", ["m.mtx", "m.npz"])
+def test_an_exported_matrix_comes_back(store, tmp_path, name):
+    first = ss.ingest(store, MATRIX, terms=TERMS)
+    first.export("matrix", tmp_path / name, weighting="counts")
+    second = ss.ingest(tmp_path / "second.zarr", tmp_path / name)
+    np.testing.assert_array_equal(counts_of(second), COUNTS)
+    assert second.documents()["id"].tolist() == first.documents()["id"].tolist()

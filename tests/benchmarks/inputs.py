@@ -1,0 +1,104 @@
+"""Ingest of other forms and languages: python tests/benchmarks/inputs.py forms|files|languages DATA
+
+Every contender is a whole process.
+"""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from harness import SEMSPACE, dispatch, measure, row, step
+
+REPEATS, N_FILES, LANGUAGE_BYTES = 3, 100_000, 100_000_000
+TOKENS = r"(?u)\b\w+\b"
+LANGUAGES = {
+    "German": "10kgnad_de.parquet",
+    "Portuguese": "fakebr_news_pt.parquet",
+    "Chinese": "thucnews_titles_zh.parquet",
+}
+
+
+def ingest(inputs, folder):
+    store = Path(folder) / "store.zarr"
+    command = [SEMSPACE, "ingest", store, inputs, "--language", "none"]
+    return measure(command, REPEATS, lambda: shutil.rmtree(store, ignore_errors=True))
+
+
+def forms(data):
+    with tempfile.TemporaryDirectory() as folder:
+        measure(step(write_forms, data, folder))
+        row("Parquet", parquet := ingest(f"{data}/wikipedia", folder))
+        for name in ("one.csv", "one.jsonl", "one.jsonl.zst"):
+            row(name, ingest(f"{folder}/{name}", folder), parquet)
+
+
+def files(data):
+    with tempfile.TemporaryDirectory() as folder:
+        measure(step(write_files, data, folder))
+        row(f"{N_FILES:,} files", ours := ingest(f"{folder}/files", folder))
+        row("CountVectorizer", measure(step(count_files, f"{folder}/files")), ours)
+
+
+def languages(data, *names):
+    with tempfile.TemporaryDirectory() as folder:
+        for name in names or LANGUAGES:
+            measure(
+                step(write_repeated, f"{data}/{LANGUAGES[name]}", path := f"{folder}/a.parquet")
+            )
+            row(name, ours := ingest(path, folder))
+            row("CountVectorizer", measure(step(count_texts, path, name)), ours)
+
+
+def write_forms(data, folder):
+    import pandas as pd
+    import pyarrow as pa
+
+    table = pd.read_parquet(f"{data}/wikipedia")
+    table.to_csv(f"{folder}/one.csv", index=False)
+    table.to_json(f"{folder}/one.jsonl", orient="records", lines=True)
+    with pa.output_stream(f"{folder}/one.jsonl.zst") as packed:
+        packed.write(Path(folder, "one.jsonl").read_bytes())
+
+
+def write_files(data, folder):
+    import os
+
+    import pandas as pd
+
+    for number, text in enumerate(pd.read_parquet(f"{data}/wikipedia")["text"][:N_FILES]):
+        (path := Path(folder, "files", str(number // 1000), f"{number}.txt")).parent.mkdir(
+            parents=True, exist_ok=True
+        )
+        path.write_text(text)
+    os.sync()
+
+
+def write_repeated(source, path):
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    table = pq.read_table(source, columns=["text"])
+    repeated = pa.concat_tables([table] * (LANGUAGE_BYTES // table.nbytes))
+    numbered = repeated.append_column("id", [list(range(len(repeated)))])
+    pq.write_table(numbered, path, row_group_size=len(numbered) // 16)
+
+
+def count_files(folder):
+    from sklearn.feature_extraction.text import CountVectorizer
+
+    paths = sorted(map(str, Path(folder).rglob("*.txt")))
+    CountVectorizer(input="filename", token_pattern=TOKENS, dtype="float32").fit_transform(paths)
+
+
+def count_texts(path, language):
+    import pyarrow.parquet as pq
+    from sklearn.feature_extraction.text import CountVectorizer
+
+    terms = {"token_pattern": TOKENS}
+    if language == "Chinese":
+        terms = {"analyzer": "char", "ngram_range": (1, 2)}
+    CountVectorizer(dtype="float32", **terms).fit_transform(pq.read_table(path)["text"].to_pylist())
+
+
+if __name__ == "__main__":
+    dispatch(globals())
