@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from semspace.pipeline.changes import SAME_COSINE, SCHEMA, Matching
-from semspace.pipeline.drift import Loss, drift_of
+from semspace.pipeline.drift import Loss, drift_of, shards_since
 from semspace.pipeline.execution import graphs
 from semspace.pipeline.latent import Latent, unit_rows
 from semspace.pipeline.neighbours import Points, cosines_with_all, top
@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     import dask.array
     import pandas as pd
 
+    from semspace.pipeline.corpus_matrix import CorpusMatrix
     from semspace.pipeline.estimator import Model
     from semspace.pipeline.matrix import ShardedMatrix
     from semspace.storage.inputs.streaming import Inputs
@@ -116,7 +117,7 @@ class BaseSpace(ABC):
         """
         return None
 
-    def warm_start(self, vocabulary: Vocabulary) -> dict[str, Any]:
+    def warm_start(self, matrix: "CorpusMatrix", options: dict[str, Any]) -> dict[str, Any]:
         """Arguments with which a model's `fit` starts from this space, if that saves passes."""
         return {}
 
@@ -128,6 +129,11 @@ class BaseSpace(ABC):
         if not earlier or not (matching := self._matching(earlier)):
             return {}
         return {"changes": matching.records(self._axis_names(), earlier._axis_names())}
+
+    def _new_blocks(self, matrix: "CorpusMatrix") -> list[int]:
+        """The blocks of a later matrix that this space did not learn from."""
+        new = {shard.entry.name for shard in shards_since(self.entry, self._store.shards())}
+        return [n for n, block in enumerate(matrix.blocks) if block.location.entry.name in new]
 
     def _matching(self, earlier: Self) -> Matching | None:
         return Matching.of_subspaces(earlier._cosines(self._array("components"), self.vocabulary))

@@ -58,9 +58,10 @@ def fit_space(
         )  # refuses before the fit
         replaced = store.manifest.spaces.get(name)
         earlier = open_space(store, name) if replaced and replaced.kind == kind else None
-        start = earlier.warm_start(matrix.vocabulary) if earlier and warm_start else {}
-        is_warm = bool(start)
-        sources = [base.entry if base else None, replaced if is_warm else None]
+        start = (
+            earlier.warm_start(matrix, _as_json(vars(options))) if earlier and warm_start else {}
+        )
+        sources = [base.entry if base else None, replaced if start else None]
         with checkpoints_of(root, name, _plan(store, kind, model, options, sources)) as checkpoints:
             try:
                 fitted = clone(model).fit(
@@ -75,7 +76,7 @@ def fit_space(
                 del fitted
                 lineage = _lineage(_with_space(store, name, entry), name, earlier, matrix, options)
                 del earlier
-                entry = replace(entry, lineage=lineage | {"warm_start": is_warm})
+                entry = replace(entry, lineage=lineage)
                 entry = place_documents(_with_space(store, name, entry), name, writer, matrix.load)
             finally:
                 graphs.forget_everywhere(matrix.load.owner, matrix.resources)

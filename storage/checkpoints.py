@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import msgspec
@@ -31,6 +31,12 @@ class Checkpoints:
     """Arrays by key, in `folder`. Without a folder nothing is saved, and state stays in memory."""
 
     folder: Folder | None = None
+    plan: str = ""  # tells this fit from all others
+    is_backup: bool = False  # what is set aside stays in memory, and is saved only for a rerun
+
+    def behind(self, scratch: "Checkpoints") -> "Checkpoints":
+        """The same place to set arrays aside, but such that a rerun finds them."""
+        return scratch if scratch.folder else replace(self, is_backup=True)
 
     def save(self, key: str, array: Array, facts: Any = None) -> None:
         """Replace what `key` holds, whole or not at all. The checksum stands in for a sync."""
@@ -56,7 +62,15 @@ class Checkpoints:
     def put(self, key: str, array: Array) -> Handle:
         """Set an array aside. A task can pass the handle on."""
         self.save(key, array)
-        return key if self.folder else array
+        return self._handle(key, array)
+
+    def find(self, key: str) -> Handle | None:
+        """What an earlier run set aside, if that is whole."""
+        saved = self.load(key)
+        return self._handle(key, saved.array) if saved else None
+
+    def has(self, key: str) -> bool:
+        return self.load(key) is not None
 
     def get(self, handle: Handle) -> Array:
         """An array that was set aside. It must not be changed, since a task may run again."""
@@ -65,6 +79,9 @@ class Checkpoints:
         if saved := self.load(handle):
             return saved.array
         raise StoreError(f"The checkpoint {self.folder}/{handle} is gone or damaged. Run again.")
+
+    def _handle(self, key: str, array: Array) -> Handle:
+        return key if self.folder and not self.is_backup else array
 
 
 @contextmanager
@@ -77,7 +94,7 @@ def checkpoints_of(root: Folder, name: str, plan: bytes) -> Iterator[Checkpoints
             (parent / other).discard()
     folder = (parent / own).make()
     try:
-        yield Checkpoints(folder)
+        yield Checkpoints(folder, own)
     except OSError as error:
         if is_disk_full(error):  # they would keep it so
             folder.discard()

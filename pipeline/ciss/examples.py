@@ -58,6 +58,9 @@ def count_blocks(matrix: ShardedMatrix, labels: Labels, n_parts: int) -> int:
 def mix(
     matrix: ShardedMatrix, labels: Labels, n_blocks: int, scratch: Checkpoints, seed: int
 ) -> list[Handle]:
+    keys = [f"examples-{number}" for number in range(n_blocks)]
+    if scratch.has(keys[-1]) and all(graphs.map_items(scratch.has, keys, matrix.resources)):
+        return list(keys)  # from an earlier run
     sources = [number for number, n in enumerate(labels.n_labelled) if n]
     n_pieces = max(min(n_blocks, _MOST_PIECES), math.ceil(n_blocks / len(sources)))
     tags = {number: (number, labels.readers[number]) for number in sources}

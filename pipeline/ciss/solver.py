@@ -5,78 +5,74 @@ Parts improve their own duals on their own copy of the weights, and the copies a
 keep the workers busy there is one part, and a task solves its panel alone.
 """
 
+import logging
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from semspace.pipeline.ciss import examples
 from semspace.pipeline.ciss.descent import Panel
 from semspace.pipeline.ciss.labels import Labels
+from semspace.pipeline.ciss.states import Solution, State
 from semspace.pipeline.ciss.tasks import BLOCKS_AT_ONCE, Job, Outcome, Tasks, Work, gaps
 from semspace.pipeline.execution import cache, graphs
 from semspace.pipeline.execution.intrinsics import LANES
 from semspace.pipeline.execution.progress import stage
 from semspace.pipeline.execution.resources import Resources, release_memory
 from semspace.pipeline.matrix import ShardedMatrix, add_arrays
-from semspace.storage.checkpoints import Handle
-from semspace.storage.rows import Array
+from semspace.storage.checkpoints import Checkpoints, Handle
+
+log = logging.getLogger(__name__)
 
 _NNZ_FOR_TWO_PARTS = (2_000_000, 40_000_000)  # from there on, parts follow the square root
 _PANELS_PER_WORKER = 8
+_NNZ_PER_CHECKPOINT = 200_000_000  # about a second of passes; more often would slow a small fit
 _REMEDY = ", or lower --max-terms"
 
 
-class Solution(NamedTuple):
-    """For each problem of a panel."""
-
-    weights: Array  # the terms and then the bias × problems
-    objectives: Array
-    gaps: Array
-    histograms: Array
-    passes: int
-
-
 @dataclass
-class _State:
-    job: Job
-    weights: Array | None = None
-    duals: dict[int, Handle] = field(default_factory=dict)
-    passes: int = 0
-    generation: int = 0
-    seems_done: bool = False
-    solution: Solution | None = None
-
-
-@dataclass(frozen=True)
 class Solver:
     tasks: Tasks
     blocks: list[Handle]
     resources: Resources
     n_at_once: int
+    checkpoints: Checkpoints
+    has_resumed: bool = False
 
     def solve(self, panels: Sequence[tuple[Panel, float]]) -> Iterator[Solution]:
         """The solution of each panel, to its tolerance."""
         with stage("SVMs") as report:
             for first in range(0, len(panels), self.n_at_once):
                 wave = enumerate(panels[first : first + self.n_at_once])
-                states = [_State(Job(*panel, first + slot, slot)) for slot, panel in wave]
+                states = [self._resumed(Job(*panel, first + slot, slot)) for slot, panel in wave]
                 while unsolved := [state for state in states if not state.solution]:
                     done = first + len(states) - len(unsolved)
                     report(done / len(panels), f"{done} of {len(panels)} blocks of classes")
                     self._round(unsolved)
                 yield from filter(None, (state.solution for state in states))
 
-    def _round(self, states: list[_State]) -> None:
+    def _resumed(self, job: Job) -> State:
+        state = State(job)
+        state.resume(self.checkpoints, bool(self.tasks.scratch.folder), self.resources)
+        if state.passes and not self.has_resumed:
+            log.info("Resuming from the checkpoints of an earlier run")
+            self.has_resumed = True
+        return state
+
+    def _round(self, states: list[State]) -> None:
         work = [work for state in states for work in self._deal(state)]
         outcomes = iter(graphs.map_items(self.tasks.run, work, self.resources))
         for state in states:
             self._take_in(state, [next(outcomes) for _ in range(self.tasks.n_parts)])
+            # Duals on disk are overwritten in the round after the next, so no round is skipped.
+            is_due = self.tasks.scratch.folder or state.passes % self.tasks.passes_at_once == 0
+            if is_due or state.solution:
+                state.save(self.checkpoints)
 
-    def _deal(self, state: _State) -> Iterator[Work]:
+    def _deal(self, state: State) -> Iterator[Work]:
         """Blocks change parts in every round, or each part would keep a bias of its own."""
         order = np.random.default_rng([self.tasks.seed, state.passes]).permutation(len(self.blocks))
         for part in np.array_split(order, self.tasks.n_parts):
@@ -92,7 +88,7 @@ class Solver:
                 state.seems_done,
             )
 
-    def _take_in(self, state: _State, outcomes: list[Outcome]) -> None:
+    def _take_in(self, state: State, outcomes: list[Outcome]) -> None:
         total, sums = (
             add_arrays([o.array for o in outcomes]),
             add_arrays([o.sums for o in outcomes]),
@@ -106,6 +102,8 @@ class Solver:
         elif state.seems_done and state.weights is not None:
             weights = state.weights.reshape(-1, LANES)
             objectives = sums[:LANES] + np.einsum("tl,tl->l", weights, weights, dtype=float) / 2
+            panel = state.job.panel
+            weights = weights[:, (panel.folds == -1) & (panel.negative_costs > 0)]
             state.solution = Solution(weights, objectives, gaps(sums), total, state.passes)
 
 
@@ -145,5 +143,14 @@ def solver_for(
         uncached = replace(matrix, resources=replace(resources, cache_bytes=0))
         blocks = examples.mix(uncached, labels, n_blocks, scratch, seed)
         cache_bytes = max(room - n_at_once * panel_bytes, 0)
-        tasks = Tasks(scratch, owner, cache_bytes, matrix.n_columns, n_parts, max_passes, seed)
-        yield Solver(tasks, blocks, resources, n_at_once)
+        tasks = Tasks(
+            scratch,
+            owner,
+            cache_bytes,
+            matrix.n_columns,
+            n_parts,
+            max(_NNZ_PER_CHECKPOINT // (nnz + n_rows), 1),
+            max_passes,
+            seed,
+        )
+        yield Solver(tasks, blocks, resources, n_at_once, matrix.checkpoints)

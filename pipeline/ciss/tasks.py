@@ -62,6 +62,7 @@ class Tasks:
     cache_bytes: int
     n_terms: int
     n_parts: int
+    passes_at_once: int  # between checkpoints
     max_passes: int
     seed: int
 
@@ -75,7 +76,7 @@ class Tasks:
         return passes >= self.max_passes or bool(gaps(sums).max() <= job.tolerance)
 
     def _learn(self, work: Work, weights: Array) -> Outcome:
-        """One pass. A task that has all the blocks goes on until the panel seems done."""
+        """One pass. A task that has all the blocks goes on until it seems done, or must save."""
         job, duals, passes = work.job, dict(work.duals), work.passes
         while True:
             sums = np.zeros(3 * LANES)
@@ -86,11 +87,12 @@ class Tasks:
                 order = rng.permutation(sum(block.rows.n_rows for block, _ in loaded))
                 self._sweep(job.panel, loaded, order, weights, sums, _NO_SCORES)
                 for number, (_, alphas) in zip(group.tolist(), loaded, strict=True):
-                    key = f"duals-{job.slot}-{number}-{work.generation}"
+                    key = f"duals-{self.owner}-{job.slot}-{number}-{work.generation}"
                     duals[number] = self.scratch.put(key, alphas)
                 del loaded
             passes += 1
-            if self.n_parts > 1 or self.seems_done(job, sums, passes):
+            is_due = passes % self.passes_at_once == 0
+            if self.n_parts > 1 or is_due or self.seems_done(job, sums, passes):
                 return Outcome(weights, duals, passes, sums)
 
     def _check(self, work: Work, weights: Array) -> Outcome:

@@ -74,7 +74,7 @@ class _Problems:
             lanes = np.flatnonzero((panel.folds == -1) & (panel.negative_costs > 0))
             if len(lanes):
                 run = slice(panel.classes[0], panel.classes[0] + len(lanes))
-                weights[:, run], biases[run] = np.split(solution.weights[:, : len(lanes)], [-1])
+                weights[:, run], biases[run] = np.split(solution.weights, [-1])
                 objectives[run], gaps[run] = solution.objectives[lanes], solution.gaps[lanes]
                 passes = max(passes, solution.passes)
         return Trained(weights, biases, objectives, gaps, passes, cost, histograms)

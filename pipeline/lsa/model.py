@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_array, check_is_fitted
 from semspace.pipeline.estimator import Model
 from semspace.pipeline.lsa.space import check_exponent, fold_in
 from semspace.pipeline.lsa.svd import truncated_svd
+from semspace.pipeline.lsa.warm import Earlier
 from semspace.storage.errors import SemspaceWarning, check_count, check_range
 from semspace.storage.rows import Array
 
@@ -30,6 +31,7 @@ class LSA(Model):
     ----------
     components_ : Uᵀ, axes × terms, float32.
     singular_values_ : Σ, largest first.
+    runners_up_ : the next few axes, roughly, which a warm start needs.
     residuals_ : ‖XᵀXu - σ²u‖ / 2σ² for each axis, which bounds the relative error of σ.
     error_ : an estimate of the worst relative error of any σ.
     n_passes_ : how often X was read.
@@ -52,13 +54,16 @@ class LSA(Model):
         self.max_passes = max_passes
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Fit on a SciPy or NumPy matrix, or on `corpus.matrix()`."""
+    def fit(self, X: Any, y: Any = None, earlier: Earlier | None = None) -> Self:
+        """Fit on a SciPy or NumPy matrix, or on `corpus.matrix()`. `earlier` is a warm start."""
         self.check_parameters()
         matrix = self._sharded(X, reset=True)
-        svd = truncated_svd(matrix, self.n_components, self.tol, self.max_passes, self._seed())
+        svd = truncated_svd(
+            matrix, self.n_components, self.tol, self.max_passes, self._seed(), earlier
+        )
         self.components_ = svd.axes.T
         self.singular_values_ = svd.singular_values
+        self.runners_up_ = svd.runners_up.T
         self.residuals_ = svd.residuals
         self.error_ = svd.error
         self.n_passes_ = svd.passes

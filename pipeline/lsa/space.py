@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -20,7 +20,11 @@ from semspace.storage.shards import Where
 if TYPE_CHECKING:
     import pandas as pd
 
+    from semspace.pipeline.corpus_matrix import CorpusMatrix
     from semspace.pipeline.estimator import Model
+
+
+_MOST_NEW = 0.25  # of the documents; with more, a warm start saves nothing
 
 
 def check_exponent(exponent: object) -> None:
@@ -96,6 +100,26 @@ class LSASpace(Space):
 
     def align(self, model: "Model", vocabulary: Vocabulary) -> None:
         self._name_mixed_axes(model, self._align_signs(model, vocabulary))
+
+    def warm_start(self, matrix: "CorpusMatrix", options: dict[str, Any]) -> dict[str, Any]:
+        """Only for the same matrix with a few more documents."""
+        from semspace.pipeline.lsa.warm import Earlier
+
+        new, n_documents = self._new_blocks(matrix), matrix.shape[0]
+        if (
+            "runners_up" not in self.entry.arrays
+            or any(
+                options[name] != was
+                for name, was in self.entry.matrix.items()
+                if name != "partitions"
+            )
+            or n_documents < self.entry.lineage["learnt_from"]
+            or sum(matrix.blocks[number].n_rows for number in new) > _MOST_NEW * n_documents
+        ):
+            return {}
+        runners_up = self._over(matrix.vocabulary, self._array("runners_up"))
+        axes = np.hstack([self._components_over(matrix.vocabulary), runners_up])
+        return {"earlier": Earlier(axes, self._array("singular_values") ** 2, new)}
 
     def loss(self) -> Loss:
         return Loss(partial(residual_sums, self._array("components")))

@@ -17,6 +17,7 @@ from semspace.pipeline.execution.progress import Report, stage
 from semspace.pipeline.execution.resources import release_memory
 from semspace.pipeline.lsa.gram import gram_product, squared_column_norms
 from semspace.pipeline.lsa.lanczos import Lanczos
+from semspace.pipeline.lsa.warm import Earlier, warm_block
 from semspace.pipeline.matrix import ShardedMatrix
 from semspace.storage.errors import InputError
 from semspace.storage.rows import Array
@@ -27,6 +28,7 @@ _AXES_PER_PANEL = 160
 _BASIS_MEMORY_SHARE = 0.4
 _FASTEST_GAIN = 4  # residuals seldom fall by more than this factor in a pass
 _FAST_FALL = 0.6
+_RUNNERS_UP = 8  # a small change may lift them among the first k, so a warm start needs them
 _REMEDY = ", or lower -k or --max-terms"
 
 
@@ -37,30 +39,46 @@ class Decomposition(NamedTuple):
     error: float  # an estimate of the worst of those errors
     squared_norm: float
     passes: int
+    runners_up: Array  # terms × the next few axes, roughly
 
 
 class _Eigenpairs(NamedTuple):
     values: Array
-    vectors: Array
+    vectors: Array  # with the runners-up
     residuals: Array
     error: float
 
 
 def truncated_svd(
-    matrix: ShardedMatrix, k: int, tolerance: float, max_passes: int, seed: int
+    matrix: ShardedMatrix,
+    k: int,
+    tolerance: float,
+    max_passes: int,
+    seed: int,
+    earlier: Earlier | None = None,
 ) -> Decomposition:
     """The k largest singular values and their axes, or fewer if the rank is lower."""
     k = min(k, *matrix.shape)
+    if earlier and len(earlier.eigenvalues) < k:
+        earlier = None  # the axes that it lacks would take as long as ever
     release_memory()
     # Our own threads use the cores. BLAS's would spin beside them, and round by their number.
     with threadpool_limits(1, "blas"), stage("SVD") as report:
-        solver = _Solver(matrix, k, tolerance, max_passes, np.random.default_rng(seed), report)
+        solver = _Solver(
+            matrix, k, tolerance, max_passes, np.random.default_rng(seed), report, earlier
+        )
         values, vectors, residuals, error = solver.solve()
     rank = np.count_nonzero(values > _NOISE * values[0])
     axes = _tidied(np.ascontiguousarray(vectors[:, :rank], np.float32))
     squared_norm = float(solver.column_squares.sum())
     return Decomposition(
-        np.sqrt(values[:rank]), axes, residuals[:rank], error, squared_norm, solver.passes
+        np.sqrt(values[:rank]),
+        axes,
+        residuals[:rank],
+        error,
+        squared_norm,
+        solver.passes,
+        np.array(vectors[:, k:], np.float32),
     )
 
 
@@ -93,6 +111,7 @@ class _Solver:
     max_passes: int
     rng: np.random.Generator
     report: Report
+    start: Earlier | None
     passes: int = 0
 
     def solve(self) -> _Eigenpairs:
@@ -112,6 +131,7 @@ class _Solver:
         best = None
         while self.matrix.n_columns > self._ample_capacity(width) + width:
             pairs = self._iterate(width, dtype)
+            start, self.start = self.start, None
             spread = max(pairs.values[-1] / pairs.values[0], _NOISE)
             if dtype == np.float32 and spread < self._floor(dtype):
                 rounding = self.tolerance * self._floor(dtype) / spread
@@ -121,6 +141,10 @@ class _Solver:
                 )
             elif self._may_hide_repeats(pairs.values, width):
                 width *= 2
+            elif start and pairs.values[-1] < start.eigenvalues[-1] * (1 - 2 * self.tolerance):
+                # An axis that the start lacked may now be among the first k, and still be hidden.
+                shortfall = 1 - math.sqrt(max(pairs.values[-1], 0) / start.eigenvalues[-1])
+                pairs = pairs._replace(error=max(pairs.error, shortfall))
             elif pairs.error <= self.tolerance:
                 return pairs
             # A new attempt starts from nothing, and may run out of passes.
@@ -152,7 +176,10 @@ class _Solver:
         waiting = (
             3 + n_waiting(self.matrix.n_tasks())
         ) * width  # blocks, and products not yet merged
-        model_bytes = (capacity + max(self.k, waiting)) * vector_bytes + 32 * capacity**2
+        model_bytes = (
+            capacity + max(self.k + _RUNNERS_UP, waiting)
+        ) * vector_bytes + 32 * capacity**2
+        model_bytes += self.start.axes.nbytes if self.start else 0
         work = f"LSA with {self.k:,} axes on {self.matrix.n_columns:,} terms"
         return self.matrix.reserving(model_bytes, width * vector_bytes, work, _REMEDY), capacity
 
@@ -162,11 +189,15 @@ class _Solver:
         start = self.rng.standard_normal((matrix.n_columns, width), np.float32).astype(dtype)
         # The top axes lie where the heavy columns are. Starting there saves about a pass.
         start *= np.sqrt(self.column_squares / self.column_squares.max()).astype(dtype)[:, None]
+        if self.start:
+            start = warm_block(self.start, matrix, start, self.rng)
         with ThreadPoolExecutor(matrix.resources.workers) as pool:
             lanczos = Lanczos(start, capacity, self.rng, pool)
             del start
             next_check = self.passes + math.ceil(min(2 * self.k, matrix.shape[0] + width) / width)
             earlier, trusted_residual = None, math.sqrt(self.tolerance / 10)
+            if self.start:  # an axis that it lacks shows late, and first in the residuals
+                trusted_residual /= 2
             while True:
                 lanczos.extend(gram_product(matrix, lanczos.block))
                 self.passes += 1
@@ -183,7 +214,8 @@ class _Solver:
                 error = worst if is_proven else check.error(earlier, scale, trusted_residual)
                 earlier = check
                 if error <= self.tolerance or is_last:
-                    return _Eigenpairs(values, lanczos.vectors(ritz, self.k), residuals, error)
+                    vectors = lanczos.vectors(ritz, min(self.k + _RUNNERS_UP, lanczos.size))
+                    return _Eigenpairs(values, vectors, residuals, error)
                 done = max(math.log(worst) / math.log(trusted_residual), 0)
                 self.report(min(done, 1), f"pass {self.passes}, residual {worst:.1e}")
                 shortfall = max(worst / trusted_residual, 1)

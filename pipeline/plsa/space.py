@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from semspace.pipeline.changes import Matching
-from semspace.pipeline.drift import Loss, shards_since
+from semspace.pipeline.drift import Loss
 from semspace.pipeline.matrix import ShardedMatrix
 from semspace.pipeline.neighbours import top
 from semspace.pipeline.space import Space
@@ -22,6 +22,7 @@ from semspace.storage.tables import to_frame
 if TYPE_CHECKING:
     import pandas as pd
 
+    from semspace.pipeline.corpus_matrix import CorpusMatrix
     from semspace.pipeline.estimator import Model
     from semspace.pipeline.plsa.inference import Topics
 
@@ -116,12 +117,12 @@ class PLSASpace(Space):
         held_out: float | None = self.entry.facts["perplexity"]
         return held_out
 
-    def warm_start(self, vocabulary: Vocabulary) -> dict[str, Any]:
+    def warm_start(self, matrix: "CorpusMatrix", options: dict[str, Any]) -> dict[str, Any]:
         from semspace.pipeline.plsa.renewal import Earlier
 
-        n_new = sum(shard.entry.n_live for shard in shards_since(self.entry, self._store.shards()))
-        old_share = 1 - n_new / self._store.manifest.totals.documents
-        topics, shares = self._components_over(vocabulary), self._array("shares")
+        n_new = sum(matrix.blocks[number].n_rows for number in self._new_blocks(matrix))
+        old_share = 1 - n_new / matrix.shape[0]
+        topics, shares = self._components_over(matrix.vocabulary), self._array("shares")
         return {"earlier": Earlier(topics, shares, self.entry.facts["beta"], old_share)}
 
     def align(self, model: "Model", vocabulary: Vocabulary) -> None:

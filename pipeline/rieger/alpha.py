@@ -15,7 +15,7 @@ import numpy as np
 from semspace.pipeline.execution import graphs
 from semspace.pipeline.execution.intrinsics import prefetch
 from semspace.pipeline.execution.jit import kernel
-from semspace.pipeline.matrix import ShardedMatrix, add_arrays
+from semspace.pipeline.matrix import ShardedMatrix
 from semspace.storage.errors import InputError
 from semspace.storage.rows import Array, Rows
 
@@ -52,7 +52,9 @@ class Correlations:
 
     @classmethod
     def of(cls, matrix: ShardedMatrix) -> Self:
-        totals, squares, with_lengths = matrix.reduce(partial(_sums, matrix.n_columns), add_arrays)
+        totals, squares, with_lengths = matrix.remembered(
+            partial(_sums, matrix.n_columns), "sums", is_first=True
+        )
         if not totals.any():
             raise InputError("Every count in the matrix is zero, so no terms are related.")
         shares = totals / totals.sum()

@@ -1,17 +1,19 @@
 """The paradigmatic abstraction δ: the distances between the rows of α (Leopold's equation 6)."""
 
 import itertools
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from semspace.pipeline.execution import cache, graphs
 from semspace.pipeline.execution.jit import kernel
-from semspace.pipeline.execution.resources import Resources
 from semspace.pipeline.matrix import ShardedMatrix, add_arrays
 from semspace.pipeline.rieger.alpha import Correlations, bands_of
+from semspace.storage.manifest import Stored
 from semspace.storage.objects import Writer
 from semspace.storage.rows import Array
 from semspace.storage.tiles import Tile, Tiles
@@ -36,42 +38,73 @@ class Reduction(NamedTuple):
     singular_values: Array
 
 
+class _Kept(Struct):
+    tile: Stored
+    vectors: list[bytes]
+
+
+@dataclass(frozen=True)
+class _Keeper:
+    """Keeps a tile in the store, if there is one. A rerun takes those that a killed run wrote."""
+
+    writer: Writer | None
+    plan: str
+
+    def keep(self, name: str, make: Callable[[], list[Array]]) -> tuple[Tile, list[Array]]:
+        """`make` gives the tile, and then some float64 vectors about it."""
+        if not (writer := self.writer):
+            tile, *vectors = make()
+            return tile, vectors
+
+        def write() -> _Kept:
+            tile, *vectors = make()
+            return _Kept(writer.write_array(f"model/{name}", tile), [v.tobytes() for v in vectors])
+
+        kept = writer.once(f"{self.plan} {name}".encode(), write, _Kept)
+        return kept.tile, [np.frombuffer(vector) for vector in kept.vectors]
+
+
 def abstract(matrix: ShardedMatrix) -> Abstractions:
     """Make α and δ tile by tile, in the matrix's store or else in memory."""
     n_terms, resources = matrix.n_columns, matrix.resources
     bands, correlations, writer = bands_of(n_terms), Correlations.of(matrix), matrix.writer
-    made = graphs.map_items(partial(_alpha_band, correlations, writer), bands, resources, "α")
-    tiles, gammas, squares = zip(*made, strict=True)
+    keeper = _Keeper(writer, matrix.checkpoints.plan)
+    made = graphs.map_items(partial(_alpha_band, correlations, keeper), bands, resources, "α")
+    tiles, vectors = zip(*made, strict=True)
+    gammas, squares = zip(*vectors, strict=True)
     alpha = Tiles(writer, {str(number): tile for number, tile in enumerate(tiles)})
 
-    distances = _Distances(alpha, squares, writer, cache.new_owner(alpha), resources.cache_bytes)
+    distances = _Distances(alpha, squares, keeper, cache.new_owner(alpha), resources.cache_bytes)
     pairs = list(itertools.combinations_with_replacement(range(len(bands)), 2))
     try:
         results = graphs.map_items(distances.tile, pairs, resources, "δ")
     finally:
         graphs.forget_everywhere(distances.owner, resources)
     parts, sums, total = {}, np.zeros(n_terms), 0.0
-    for (i, j), (tile, by_row, by_column, tile_squares) in zip(pairs, results, strict=True):
+    for (i, j), (tile, (by_row, by_column, tile_squares)) in zip(pairs, results, strict=True):
         parts[f"{i}-{j}"] = tile
         sums[bands[i]] += by_row
         sums[bands[j]] += by_column * (i != j)
-        total += tile_squares * (1 + (i != j))
+        total += tile_squares.item() * (1 + (i != j))
     return Abstractions(alpha, Tiles(writer, parts), np.concatenate(gammas), sums, total)
 
 
-def reduce(delta: Tiles, n_terms: int, k: int, seed: int, resources: Resources) -> Reduction:
+def reduce(delta: Tiles, matrix: ShardedMatrix, k: int, seed: int) -> Reduction:
     """The meaning points projected on about their k main directions (Halko et al. 2011).
 
     The spectrum of δ soon turns flat, so exact directions would cost much and keep no more.
     """
+    n_terms, resources = matrix.n_columns, matrix.resources
     rng, bands = np.random.default_rng(seed), bands_of(n_terms)
     product = rng.standard_normal((n_terms, min(k + _SPARE_AXES, n_terms)))
+    product, n_done = matrix.checkpoints.load("reduction") or (product, 0)
     owner = cache.new_owner(delta)
     try:
-        for _ in range(_POWER_STEPS + 1):
+        for step in range(n_done, _POWER_STEPS + 1):
             basis = np.linalg.qr(product).Q.astype(np.float32)
             task = partial(_band_product, delta, bands, basis, owner, resources.cache_bytes)
             product = graphs.map_reduce(task, range(len(bands)), add_arrays, resources)
+            matrix.checkpoints.save("reduction", product, step + 1)
     finally:
         graphs.forget_everywhere(owner, resources)
     left, values, _ = np.linalg.svd(product, full_matrices=False)
@@ -80,16 +113,14 @@ def reduce(delta: Tiles, n_terms: int, k: int, seed: int, resources: Resources) 
     return Reduction(points.astype(np.float32), values[:k])
 
 
-def _keep(writer: Writer | None, name: str, array: Array) -> Tile:
-    return writer.write_array(f"model/{name}", array) if writer else array
-
-
 def _alpha_band(
-    correlations: Correlations, writer: Writer | None, terms: range
-) -> tuple[Tile, Array, Array]:
-    alpha, gamma = correlations.band(terms)
-    squares = np.einsum("ij,ij->i", alpha, alpha, dtype=float)
-    return _keep(writer, f"alpha/{terms.start}", alpha), gamma, squares
+    correlations: Correlations, keeper: _Keeper, terms: range
+) -> tuple[Tile, list[Array]]:
+    def make() -> list[Array]:
+        alpha, gamma = correlations.band(terms)
+        return [alpha, gamma, np.einsum("ij,ij->i", alpha, alpha, dtype=float)]
+
+    return keeper.keep(f"alpha/{terms.start}", make)
 
 
 def _fetch(tiles: Tiles, name: str, owner: str, cache_bytes: int) -> Array:
@@ -100,12 +131,15 @@ def _fetch(tiles: Tiles, name: str, owner: str, cache_bytes: int) -> Array:
 class _Distances:
     alpha: Tiles
     squares: tuple[Array, ...]
-    writer: Writer | None
+    keeper: _Keeper
     owner: str
     cache_bytes: int
 
-    def tile(self, pair: tuple[int, int]) -> tuple[Tile, Array, Array, float]:
-        i, j = pair
+    def tile(self, pair: tuple[int, int]) -> tuple[Tile, list[Array]]:
+        """With the sums of its rows, of its columns, and of its squares."""
+        return self.keeper.keep("delta/{}-{}".format(*pair), partial(self._make, *pair))
+
+    def _make(self, i: int, j: int) -> list[Array]:
         left = _fetch(self.alpha, str(i), self.owner, self.cache_bytes)
         right = left if i == j else _fetch(self.alpha, str(j), self.owner, self.cache_bytes)
         tile, is_near = left @ right.T, np.empty((len(left), len(right)), bool)
@@ -119,8 +153,7 @@ class _Distances:
         if i == j:
             np.fill_diagonal(tile, 0)
         sums = (tile.sum(axis=axis, dtype=float) for axis in (1, 0))
-        squares = float(np.einsum("ij,ij", tile, tile, dtype=float))
-        return _keep(self.writer, f"delta/{i}-{j}", tile), next(sums), next(sums), squares
+        return [tile, *sums, np.einsum("ij,ij", tile, tile, dtype=float)]
 
 
 @kernel

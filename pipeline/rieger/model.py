@@ -56,9 +56,7 @@ class Rieger(Model):
             if self.n_components is None:
                 self.components_ = self.delta(np.arange(n_terms)).T
                 return self
-            points, values = delta.reduce(
-                self.delta_, n_terms, self.n_components, self._seed(), matrix.resources
-            )
+            points, values = delta.reduce(self.delta_, matrix, self.n_components, self._seed())
         self.components_ = points.T
         variance = squares - sums @ sums / n_terms
         kept = values @ values - n_terms * np.sum(points.mean(axis=0, dtype=float) ** 2)

@@ -100,7 +100,8 @@ class WordSpace(Model):
         n_pairs = min(n_tokens * self.window, matrix.n_columns * n_contexts)
         n_bytes = 4 * (n_tokens + self.window * matrix.shape[0]) + 8 * n_pairs
         with matrix.scratch(2 * n_bytes < resources.cache_bytes) as scratch:
-            bands = count_windows(matrix, self.window, n_contexts, scratch, resources)
+            lasting = matrix.checkpoints.behind(scratch)
+            bands = count_windows(matrix, self.window, n_contexts, lasting, resources)
             self._fit_bands(bands, scratch, matrix)
 
     def _fit_bands(self, bands: list[Band], scratch: Checkpoints, matrix: ShardedMatrix) -> None:

@@ -71,14 +71,21 @@ def _write_streams(
     scratch: Checkpoints,
     runs: list[tuple[int, Any]],
 ) -> tuple[list[Handle], Array]:
-    handles, counts = [], np.zeros(len(vocabulary), np.int64)
+    receipt = f"streams-{runs[0][0]}"
+    if saved := scratch.load(receipt):
+        found = [handle for handle in map(scratch.find, saved.facts) if handle is not None]
+        if len(found) == len(saved.facts):
+            return found, saved.array
+    keys, handles, counts = [], [], np.zeros(len(vocabulary), np.int64)
     for number, run in runs:
         for batch, documents in enumerate(texts.read(run)):
             terms, term_of, ids, indptr = texts.analyser.sequence(documents)
             columns = np.append(vocabulary.columns_of(terms), np.int32(-1))[term_of]
             stream = np.empty(len(ids) + window * len(indptr), np.int32)
             end = _fill_stream(ids, indptr, columns, window, stream, counts)
-            handles.append(scratch.put(f"stream-{number}-{batch}", stream[:end].copy()))
+            keys.append(f"stream-{number}-{batch}")
+            handles.append(scratch.put(keys[-1], stream[:end].copy()))
+    scratch.save(receipt, counts, keys)
     return handles, counts
 
 
@@ -109,6 +116,15 @@ class _Counter:
     n_contexts: int
 
     def count(self, terms: range) -> Band:
+        key = f"windows-{terms.start}"
+        if (handle := self.scratch.find(key)) is None:
+            rows = self._counted(terms)
+            handle = self.scratch.put(key, rows.packed())
+        else:
+            rows = Rows.unpacked(self.scratch.get(handle))
+        return Band(handle, np.bincount(rows.indices, rows.data, self.n_contexts))
+
+    def _counted(self, terms: range) -> Rows:
         distances = np.abs(np.arange(-self.window, self.window + 1))
         weights = np.where(distances, self.window + 1 - distances, 0).astype(np.float32)
         shape, total = (len(terms), self.n_contexts), None
@@ -121,9 +137,7 @@ class _Counter:
             total = part if total is None else total.astype(float) + part
         assert total is not None
         data = (total.data / self.window).astype(np.float32)
-        rows = Rows(total.indptr, total.indices, data, self.n_contexts)
-        handle = self.scratch.put(f"windows-{terms.start}", rows.packed())
-        return Band(handle, np.bincount(rows.indices, rows.data, shape[1]))
+        return Rows(total.indptr, total.indices, data, self.n_contexts)
 
     def _windows(self, terms: range) -> Iterator[Array]:
         """The windows around the band's terms, a buffer at a time."""

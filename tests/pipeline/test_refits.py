@@ -4,8 +4,9 @@ import json
 import logging
 
 import numpy as np
+import pandas as pd
 import pytest
-from corpora import themed
+from corpora import shared, themed
 
 import semspace as ss
 
@@ -24,10 +25,42 @@ def test_ten_appends_and_a_refit_equal_one_build(corpus_of, store, warm):
     expected = corpus_of(documents).fit(ss.LSA(20, tol=1e-6)).model
     for part in range(10):
         corpus = ss.ingest(store, documents[50 * part : 50 * (part + 1)], language="none")
-        if part in (0, 6, 9):
+        if part in (0, 8, 9):
             space = corpus.fit(ss.LSA(20), warm_start=warm)
     np.testing.assert_allclose(space.model.singular_values_, expected.singular_values_, 1e-3)
     assert len(space.terms) == expected.n_features_in_
+
+
+@pytest.fixture
+def abstracts():
+    return pd.read_parquet(shared("cran.docs.parquet"))[["id", "text"]]
+
+
+def copies(n, text="zork frotz gnusto"):
+    """An axis with the eigenvalue n, which shares no term with any other."""
+    return pd.DataFrame({"id": [f"copy{number}" for number in range(n)], "text": text})
+
+
+def test_a_warm_start_saves_passes(store, abstracts):
+    ss.ingest(store, abstracts[14:]).fit(ss.LSA(50))
+    corpus = ss.ingest(store, abstracts[:14])
+    warm, cold = (corpus.fit(ss.LSA(50), warm_start=w).model for w in (True, False))
+    assert warm.n_passes_ <= 0.8 * cold.n_passes_
+    np.testing.assert_allclose(warm.singular_values_, cold.singular_values_, 1e-3)
+
+
+@pytest.mark.parametrize("change", ["new", "grown", "shrunk"])
+def test_a_warm_start_misses_no_axis_that_has_just_got_in(store, abstracts, change):
+    values = ss.ingest(store, abstracts).fit(ss.LSA(60), name="wide").model.singular_values_ ** 2
+    k = int(np.sum(values > 4)) + (2 if change == "shrunk" else 1)
+    before, after = {"new": (0, 4), "grown": (3, 4), "shrunk": (6, 3)}[change]
+    if before:
+        ss.ingest(store, copies(before))
+    ss.open(store).fit(ss.LSA(k))
+    corpus = ss.ingest(store, pd.concat([copies(after), copies(before, "")[after:]]))
+    warm = corpus.fit(ss.LSA(k), warm_start=True).model
+    exact = corpus.fit(ss.LSA(k, tol=1e-6), name="exact").model
+    np.testing.assert_allclose(warm.singular_values_, exact.singular_values_, 1e-3)
 
 
 @WARM
