@@ -1,0 +1,1 @@
+"""Workflow files: reading them, planning them, and running what has changed."""
