@@ -48,11 +48,10 @@ def centres(
     """Unit centres, largest cluster first. `load` gives a block's points: unit rows, or zeros."""
     check_count("seed", seed, least=0)
     share = max(_SAMPLE, _SAMPLE_PER_CLUSTER * n) / n_points
-    take = partial(_sample, load, share, seed)
-    sample = np.concatenate(graphs.map_items(take, list(enumerate(blocks)), resources))
+    sample = sample_of(load, blocks, share, seed, resources)
     if len(sample) < n:
         raise InputError(f"{len(sample):,} points cannot make {n:,} clusters. Ask for fewer.")
-    totals, fit = _totals(sample, rough_clusters(sample, n, seed, 10 * _WORK), n), 0.0
+    totals, fit = totals_of(sample, rough_clusters(sample, n, seed, 10 * _WORK), n), 0.0
     with threadpool_limits(1, "blas"):
         for _ in range(_MOST_PASSES):
             task = partial(_block_totals, load, _centres_of(totals))
@@ -61,6 +60,18 @@ def centres(
             if fit < earlier * (1 + _LEAST_GAIN):
                 break
     return _centres_of(totals[np.argsort(-totals[:, -1], kind="stable")])
+
+
+def sample_of(
+    load: Callable[[Any], Array],
+    blocks: Sequence[Any],
+    share: float,
+    seed: int,
+    resources: Resources,
+) -> Array:
+    """About this share of the points that are not zero."""
+    take = partial(_sample, load, share, seed)
+    return np.concatenate(graphs.map_items(take, list(enumerate(blocks)), resources))
 
 
 def assign(points: Array, centres: Array) -> tuple[Array, Array]:
@@ -81,6 +92,11 @@ def members(clusters: Array, n: int) -> Any:
     return scipy.sparse.eye(n + 1, n, format="csr", dtype=np.float32)[clusters].T.tocsr()
 
 
+def totals_of(points: Array, clusters: Array, n: int) -> Array:
+    """The sum of each cluster's points, and then their number."""
+    return np.column_stack([members(clusters, n) @ points, sizes(clusters, n)])
+
+
 def _sample(
     load: Callable[[Any], Array], share: float, seed: int, numbered: tuple[int, Any]
 ) -> Array:
@@ -92,12 +108,7 @@ def _sample(
 
 def _block_totals(load: Callable[[Any], Array], centres: Array, block: Any) -> Array:
     points = load(block)
-    return _totals(points, assign(points, centres)[0], len(centres))
-
-
-def _totals(points: Array, clusters: Array, n: int) -> Array:
-    """The sum of each cluster's points, and then their number."""
-    return np.column_stack([members(clusters, n) @ points, sizes(clusters, n)])
+    return totals_of(points, assign(points, centres)[0], len(centres))
 
 
 def _centres_of(totals: Array) -> Array:

@@ -16,12 +16,15 @@ from semspace.storage.errors import NotFoundError, check_count
 from semspace.storage.manifest import SpaceEntry, Stored
 from semspace.storage.objects import Writer
 from semspace.storage.rows import Array, Rows
-from semspace.storage.shards import Shard, Where
+from semspace.storage.shards import Shard, Where, check_columns
 from semspace.storage.store import Store
 from semspace.storage.tables import concat, to_frame
 
 if TYPE_CHECKING:
     import pandas as pd
+
+Block = tuple[Shard, Stored]
+"""A shard and its vectors."""
 
 Scoring = Callable[[Shard, Array], Array]
 """Takes a shard and its vectors, and gives one or more columns of scores."""
@@ -35,6 +38,11 @@ class PlacedDocuments:
         self.blocks = [(shard, entry.vectors[shard.entry.name]) for shard in self.shards]
         self._store, self._entry, self._comparing = store, entry, comparing
         self._owner = cache.new_owner(self)
+
+    def matching(self, where: Where | None, columns: Sequence[str] = ()) -> list[Block]:
+        """The blocks, narrowed by `where`. The documents must have these columns."""
+        check_columns(columns, self._store.columns)
+        return [(s, self._entry.vectors[s.entry.name]) for s in self._store.shards(where)]
 
     def locate(self, id: str) -> Hits:
         rows = graphs.map_items(partial(_row_of, str(id)), self._store.shards(), current())
@@ -98,6 +106,8 @@ class PlacedDocuments:
 
     def frame(self, hits: Hits, columns: list[str] | None = None) -> "pd.DataFrame":
         """id, score and the other columns; by default all but the text."""
+        from semspace.pipeline.hit_frame import HitFrame
+
         columns = columns or [name for name in self._store.columns if name != "text"]
         resources = self.resources
         work = [(self.blocks[s][0], hits.rows[hits.shards == s]) for s in sorted(set(hits.shards))]
@@ -106,7 +116,7 @@ class PlacedDocuments:
             table = concat(parts).take(np.argsort(np.argsort(hits.shards, kind="stable")))
         else:
             table = pa.table({name: pa.array([], pa.string()) for name in columns})
-        return to_frame(table.add_column(1, "score", [hits.scores]))
+        return HitFrame(to_frame(table.add_column(1, "score", [hits.scores])))
 
     @property
     def vectors(self) -> Vectors:
@@ -157,13 +167,13 @@ def write_vectors(
     return writer.write_array(f"{folder}/{shard.entry.name}", vectors)
 
 
-def live_vectors(block: tuple[Shard, Stored]) -> Array:
+def live_vectors(block: Block) -> Array:
     shard, stored = block
     vectors, kept = shard.reader.array(stored), shard.kept()
     return vectors if kept is None else vectors[kept]
 
 
-def _with_ids(ids: pa.Array, block: tuple[Shard, Stored]) -> tuple[pa.Table, Array]:
+def _with_ids(ids: pa.Array, block: Block) -> tuple[pa.Table, Array]:
     table = block[0].documents(["id"])
     is_wanted = pc.is_in(table["id"], ids)
     return table.filter(is_wanted), live_vectors(block)[np.asarray(is_wanted)]

@@ -1,17 +1,19 @@
 """A space, with the questions about words and groups that rest on its search."""
 
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
 from semspace.pipeline.base_space import BaseSpace
+from semspace.pipeline.cards import Row, card
 from semspace.pipeline.latent import unit_rows
 from semspace.pipeline.neighbours import top
 from semspace.pipeline.ranking import Hits
 from semspace.pipeline.text.analyser import Text
-from semspace.storage.errors import InputError, check_choice, check_count, listing
+from semspace.storage.errors import InputError, NotFoundError, check_choice, check_count, listing
 from semspace.storage.inputs.pieces import ReadOptions
 from semspace.storage.rows import Array
 from semspace.storage.store import PathLike
@@ -22,11 +24,35 @@ if TYPE_CHECKING:
 
     from semspace.pipeline.lexicon.clusters import Clusters
     from semspace.pipeline.lexicon.senses import Senses
+    from semspace.pipeline.maps.som import SOM
     from semspace.storage.inputs.streaming import Inputs
+
+_SHOWN_AXES, _SHOWN_TERMS = 5, 10
 
 
 class Space(BaseSpace):
     """Every kind of space answers the same questions. Nothing is read until it is needed."""
+
+    @cached_property
+    def som(self) -> "SOM":
+        """The self-organising map that `corpus.fit_som` stored."""
+        from semspace.pipeline.maps.som import SOM
+
+        if self.entry.som is None:
+            raise NotFoundError(
+                f"The space {self.name!r} has no self-organising map; a refit drops it. "
+                "Train one with `semspace som` or corpus.fit_som()."
+            )
+        return SOM(self, self.entry.som, self._store.reader)
+
+    def loadings(self) -> Array:
+        """Terms × axes: the weights by which `axes` ranks the terms."""
+        points = self._term_points() if self.kind in ("ciss", "bm25") else self._array("components")
+        return points - points.mean(axis=0) if self.kind == "rieger" else points
+
+    def term_points(self) -> Array:
+        """Terms × axes, of length 1 or 0: the points that terms are clustered and mapped by."""
+        return unit_rows(self._compared_terms())
 
     def similarity(self, first: Text, second: Text, measure: str = "cosine") -> float:
         """Two texts' score in this space; or for "matching", how many terms they have in common."""
@@ -154,3 +180,10 @@ class Space(BaseSpace):
             return scores
 
         return agreement(pairs, {id_: place for place, id_ in enumerate(vectors)}, score)
+
+    def _repr_html_(self) -> str:
+        n_axes, rows = self.entry.n_axes, list[Row]()
+        for axis, name in enumerate(self.entry.facts.get("classes", range(n_axes))[:_SHOWN_AXES]):
+            strongest = self.vocabulary.forms.take(top(self.loadings()[:, axis], _SHOWN_TERMS))
+            rows.append((name, ", ".join(strongest.to_pylist()), {}))
+        return card(f"Space {self.name}", self.summary(), rows, n_axes - len(rows))

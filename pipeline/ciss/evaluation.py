@@ -1,8 +1,9 @@
 """How well predicted labels agree with true ones."""
 
 import logging
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,19 +11,24 @@ import pyarrow as pa
 
 from semspace.pipeline.ciss.decisions import Rule
 from semspace.pipeline.ciss.labels import check_spellings, indicator_rows, label_lists
+from semspace.pipeline.execution import graphs
 from semspace.pipeline.execution.resources import current
+from semspace.pipeline.placed import Block
 from semspace.storage.errors import InputError, listing
 from semspace.storage.manifest import SpaceEntry
 from semspace.storage.rows import Array
-from semspace.storage.shards import Where
+from semspace.storage.shards import Shard, Where
 from semspace.storage.store import Store
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from semspace.pipeline.ciss.space import CISSSpace
+
 log = logging.getLogger(__name__)
 
 _BYTES_PER_CELL = 24
+_MOST_CELLS = 5_000_000  # documents × classes, for a picture
 
 
 @dataclass(frozen=True)
@@ -35,10 +41,11 @@ class Evaluation:
     macro_f1: float
     break_even: float
     classes: "pd.DataFrame"  # label, documents, precision, recall, f1, break_even
+    confusions: "pd.DataFrame"  # label, predicted, documents
 
     @property
     def overall(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "classes"}
+        return {name: value for name, value in vars(self).items() if isinstance(value, int | float)}
 
     def __repr__(self) -> str:
         figures = ", ".join(f"{name} {value:.4g}" for name, value in list(self.overall.items())[1:])
@@ -50,17 +57,12 @@ def labelled_in_store(
 ) -> Iterator[tuple[Array, pa.Array]]:
     """The decision values and the labels of each shard's documents that match."""
     n_trained = 0
-    for shard, training in zip(
-        store.shards(where), store.shards(entry.matrix["where"]), strict=True
-    ):
-        lists = label_lists(shard.stored_documents(["labels"]))
-        kept, learnt = (
-            np.ones(len(lists), bool) if rows is None else rows
-            for rows in (shard.kept(), training.kept())
-        )
-        n_trained += int(np.count_nonzero(lists.value_lengths().to_numpy()[kept & learnt]))
-        if kept.any():
-            yield shard.reader.array(entry.vectors[shard.entry.name])[kept], lists.filter(kept)
+    for shard in store.shards(where):
+        left_out, labelled, lists = _labelled_rows(entry.matrix["where"], shard)
+        n_trained += int(np.count_nonzero(labelled & ~left_out))
+        if labelled.any():
+            values = shard.reader.array(entry.vectors[shard.entry.name])
+            yield values[labelled], lists.filter(labelled)
     if n_trained:
         log.warning(
             f"{n_trained:,} of these documents are of the kind that the space learnt from, which "
@@ -73,7 +75,6 @@ def evaluate(
 ) -> Evaluation:
     """Documents without labels are left out. A label that the space lacks counts as missed."""
     import pandas as pd
-    from sklearn import metrics
 
     values, lists = _collect(scored, len(classes))
     unknown = sorted(set(lists.flatten().unique().to_pylist()) - set(classes))
@@ -86,26 +87,80 @@ def evaluate(
     predicted = np.pad(rule.choose(values), spare)
     values = np.pad(values - rule.thresholds, spare, constant_values=-np.inf)
 
-    precision, recall, f1, sizes = metrics.precision_recall_fscore_support(
-        true, predicted, zero_division=0
-    )
-    occurs = true.any(axis=0) | predicted.any(axis=0)
+    sizes, n_chosen, n_right = (own.sum(axis=0) for own in (true, predicted, true & predicted))
+    f1, occurs = 2 * n_right / np.maximum(sizes + n_chosen, 1), sizes + n_chosen > 0
     table = {
         "label": names.to_pylist(),
         "documents": sizes,
-        "precision": precision,
-        "recall": recall,
+        "precision": n_right / np.maximum(n_chosen, 1),
+        "recall": n_right / np.maximum(sizes, 1),
         "f1": f1,
         "break_even": list(map(_break_even, true.T, values.T)),
     }
     return Evaluation(
         len(true),
-        float(metrics.accuracy_score(true, predicted)),
-        float(metrics.f1_score(true, predicted, average="micro")),
+        float((true == predicted).all(axis=1).mean()),
+        float(2 * n_right.sum() / (sizes + n_chosen).sum()),
         float(f1[occurs].mean()),
         _break_even(true.ravel(), values.ravel()),
         pd.DataFrame(table)[occurs].reset_index(drop=True),
+        pd.DataFrame(_confusions(true, predicted, values, np.array(table["label"], object))),
     )
+
+
+def evaluate_stored(space: "CISSSpace", where: Where | None = None) -> tuple[Evaluation, str]:
+    """On the labelled documents that match, or else those that the fit left out, or else all.
+
+    Of very many it takes a sample. The words that it returns say which documents these are.
+    """
+    blocks, resources = space.documents.matching(where), space.documents.resources
+    split = partial(_labelled_rows, space.entry.matrix["where"])
+    n_left_out, n_all = np.sum(graphs.map_items(partial(_sizes, split), blocks, resources), axis=0)
+    is_held_out = bool(n_left_out) and (not where or n_left_out == n_all)
+    n_chosen = n_left_out if is_held_out else n_all
+    share = _MOST_CELLS / max(n_chosen * len(space.classes), 1)
+    scored = graphs.map_items(partial(_scored, split, is_held_out, share), blocks, resources)
+    result = evaluate(scored, space.classes, space._rule)
+    which = f"{n_chosen:,} documents" + (
+        " that the fit left out"
+        if is_held_out
+        else f", {'some of ' * bool(n_left_out)}which it learnt from, so this flatters it"
+    )
+    return result, which if share >= 1 else f"a random sample of {result.documents:,} of {which}"
+
+
+def _labelled_rows(learnt_from: Where | None, shard: Shard) -> tuple[Array, Array, pa.Array]:
+    """Which stored rows have labels and were left out of the fit, which have labels, and those."""
+    lists = label_lists(shard.stored_documents(["labels"]))
+    kept, learnt = (
+        np.ones(len(lists), bool) if rows is None else rows
+        for rows in (shard.kept(), replace(shard, where=learnt_from).kept())
+    )
+    labelled = kept & (lists.value_lengths().to_numpy() > 0)
+    return labelled & ~learnt, labelled, lists
+
+
+def _sizes(split: Callable[[Shard], Any], block: Block) -> list[int]:
+    return [np.count_nonzero(rows) for rows in split(block[0])[:2]]
+
+
+def _scored(
+    split: Callable[[Shard], Any], is_held_out: bool, share: float, block: Block
+) -> tuple[Array, pa.Array]:
+    left_out, labelled, lists = split(block[0])
+    is_drawn = np.random.default_rng(0).random(len(lists)) < share
+    chosen = (left_out if is_held_out else labelled) & is_drawn
+    return block[0].reader.array(block[1])[chosen], lists.filter(chosen)
+
+
+def _confusions(true: Array, predicted: Array, scores: Array, names: Array) -> dict[str, Array]:
+    """A label that was missed counts as taken for the best of those that were predicted."""
+    rows, labels = np.nonzero(true)
+    best = np.where(predicted, scores, -np.inf).argmax(axis=1)
+    taken_for = np.where(predicted[rows, labels], labels, best[rows])
+    pairs, counts = np.unique_counts(labels * len(names) + taken_for)
+    first, second = np.divmod(pairs, len(names))
+    return {"label": names[first], "predicted": names[second], "documents": counts}
 
 
 def _collect(scored: Iterable[tuple[Array, pa.Array]], n_classes: int) -> tuple[Array, pa.Array]:

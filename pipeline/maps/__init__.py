@@ -1,0 +1,1 @@
+"""Flat maps of a space: self-organising maps, and layouts of a sample."""

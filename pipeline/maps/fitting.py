@@ -1,0 +1,135 @@
+"""Training a space's self-organising map, and committing it."""
+
+import math
+from functools import partial
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+from threadpoolctl import threadpool_limits
+
+from semspace.pipeline.ciss.space import CISSSpace
+from semspace.pipeline.execution import cache, graphs
+from semspace.pipeline.kinds import open_space
+from semspace.pipeline.maps import kohonen, regions
+from semspace.pipeline.maps.sample import Sample
+from semspace.pipeline.maps.som import METRICS, NODES, Points, for_mapping
+from semspace.pipeline.placed import Block, live_vectors
+from semspace.pipeline.space import Space
+from semspace.storage.errors import NotFoundError, check_choice, check_count, check_range
+from semspace.storage.manifest import MapEntry, Stored
+from semspace.storage.objects import Writer
+from semspace.storage.rows import Array
+from semspace.storage.store import Store
+from semspace.storage.transaction import transaction
+
+_NAMING_SAMPLE = 20_000
+_N_REGIONS, _DOCUMENTS_PER_REGION = 24, 20
+_LEAST_RADIUS = 0.7
+_SPARSE_RADIUS = 1.5  # in spacings between documents, where they are fewer than the nodes
+
+
+def fit_som(
+    store: Store,
+    name: str,
+    size: int,
+    radius: float | None,
+    metric: str | None,
+    passes: int,
+    seed: int,
+) -> Store:
+    """Map a space of the latest version, and commit the map with it."""
+    check_count("size", size, least=2)
+    check_count("passes", passes)
+    check_count("seed", seed, least=0)
+    if radius is not None:
+        check_range("radius", radius, 0.1, size)
+    if metric is not None:
+        check_choice("metric", metric, METRICS)
+    Store.open(store.root)  # a transaction would create it
+    with transaction(store.root) as writing:
+        manifest = writing.base.manifest
+        if name not in manifest.spaces:
+            raise NotFoundError(f"The store no longer has a space {name!r}. Open it again.")
+        space = open_space(writing.base, name)
+        parameters = {
+            "size": int(size),
+            "radius": float(radius or default_radius(size, manifest.totals.documents)),
+            "metric": metric or default_metric(space),
+            "passes": int(passes),
+            "seed": int(seed),
+        }
+        entry = replace(space.entry, som=_train(space, parameters, writing.writer))
+        return writing.commit(replace(manifest, spaces=manifest.spaces | {name: entry}))
+
+
+def sketch(space: Space, sample: Sample, size: int, seed: int) -> tuple[Array, regions.Regions]:
+    """The weights and regions of a map of a sample, which is not stored."""
+    points = Points(space.comparing(), metric := default_metric(space))(sample.vectors)
+    radius, resources = default_radius(size, len(points)), for_mapping(space, size)
+    weights = kohonen.train(np.asarray, [points], len(points), size, radius, 1, seed, resources)
+    return weights, _regions(space, weights, metric, sample, seed)
+
+
+def default_metric(space: Space) -> str:
+    """Leopold's for decision values, whose length is their confidence."""
+    return "euclidean" if isinstance(space, CISSSpace) else "cosine"
+
+
+def default_radius(size: int, n_documents: int) -> float:
+    spacing = size / math.sqrt(n_documents)
+    return round(min(max(_LEAST_RADIUS, _SPARSE_RADIUS * spacing), size / 4 + _LEAST_RADIUS), 2)
+
+
+def _train(space: Space, parameters: dict[str, Any], writer: Writer) -> MapEntry:
+    size, radius, metric, passes, seed = parameters.values()
+    points, blocks = Points(space.comparing(), metric), space.documents.blocks
+    resources, owner = for_mapping(space, size), cache.new_owner(space)
+    load = partial(_live_points, points, owner, resources.cache_bytes)
+    n_documents = sum(shard.entry.n_live for shard, _ in blocks)
+    try:
+        weights = kohonen.train(load, blocks, n_documents, size, radius, passes, seed, resources)
+        with threadpool_limits(1, "blas"):
+            task = partial(_record_nodes, load, weights, writer)
+            recorded, sums = zip(
+                *graphs.map_items(task, blocks, resources, "Placing documents"), strict=True
+            )
+    finally:
+        graphs.forget_everywhere(owner, resources)
+    sample = Sample.of(space, _NAMING_SAMPLE, ["id"], seed=seed)
+    found = _regions(space, weights, metric, sample, seed)
+    grids = {"weights": weights, "regions": found.numbers, "confidence": found.confidence}
+    arrays = {name: writer.write_array(f"som/{name}", grid) for name, grid in grids.items()}
+    arrays |= {NODES + b[0].entry.name: own for b, own in zip(blocks, recorded, strict=True)}
+    n_placed, distance, n_apart = np.sum(sums, axis=0).tolist()
+    facts = {
+        "documents": int(n_placed),
+        "quantisation_error": distance / n_placed,
+        "topographic_error": n_apart / n_placed,
+        "regions": found.names,
+    }
+    return MapEntry(parameters, arrays, facts)
+
+
+def _regions(
+    space: Space, weights: Array, metric: str, sample: Sample, seed: int
+) -> regions.Regions:
+    compared = space.comparing()
+    if isinstance(space, CISSSpace) and metric == "euclidean":
+        minus_biases = compared(np.zeros(space.entry.n_axes, np.float32))
+        return regions.by_class(weights - minus_biases, space.classes)
+    nodes = kohonen.match(Points(compared, metric)(sample.vectors), weights).nodes
+    n = min(_N_REGIONS, len(nodes) // _DOCUMENTS_PER_REGION + 1)
+    return regions.by_terms(weights, n, nodes, sample.rows, space.vocabulary, seed)
+
+
+def _live_points(points: Points, owner: str, cache_bytes: int, block: Block) -> Array:
+    return cache.cached(owner, block[1].path, lambda: points(live_vectors(block)), cache_bytes)
+
+
+def _record_nodes(load: Any, weights: Array, writer: Writer, block: Block) -> tuple[Stored, Array]:
+    shard, matches = block[0], kohonen.match(load(block), weights, with_seconds=True)
+    nodes, kept = np.full(shard.entry.n_rows, -1, np.int32), shard.kept()
+    nodes[slice(None) if kept is None else kept] = matches.nodes
+    stored = writer.write_array(f"som/{NODES}{shard.entry.name}", nodes)
+    return stored, kohonen.errors(matches, len(weights))
