@@ -10,6 +10,7 @@ from semspace.pipeline.execution import graphs
 from semspace.pipeline.execution.resources import current
 from semspace.pipeline.matrix import add_arrays
 from semspace.pipeline.placed import Block, live_vectors
+from semspace.storage.errors import InputError
 from semspace.storage.manifest import Stored
 from semspace.storage.objects import Reader
 from semspace.storage.rows import Array
@@ -29,9 +30,9 @@ def term_counts(store: Store) -> Tally:
     return graphs.map_reduce(task, store.manifest.terms, _merge_tallies, current())
 
 
-def document_lengths(store: Store, where: Where | None = None) -> Tally:
+def document_lengths(store: Store) -> Tally:
     """In tokens, without stop words."""
-    return graphs.map_reduce(_lengths_of_shard, store.shards(where), _merge_tallies, current())
+    return graphs.map_reduce(_lengths_of_shard, store.shards(), _merge_tallies, current())
 
 
 def density(
@@ -41,6 +42,8 @@ def density(
     blocks, resources = space.documents.matching(where), space.documents.resources
     load = partial(_on_axes, space.comparing(), axes)
     ends = np.concatenate(graphs.map_items(partial(_ends, load), blocks, resources))
+    if not len(ends):
+        raise InputError("None of these documents has a place in the space. Check `where`.")
     edges = [np.histogram_bin_edges(own.astype(float), n_bins) for own in ends.T]
     counts = graphs.map_reduce(partial(_histogram, load, edges), blocks, add_arrays, resources)
     return counts, edges[0], edges[1]

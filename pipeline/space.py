@@ -50,6 +50,11 @@ class Space(BaseSpace):
         points = self._term_points() if self.kind in ("ciss", "bm25") else self._array("components")
         return points - points.mean(axis=0) if self.kind == "rieger" else points
 
+    def singular_values(self) -> Array:
+        if "singular_values" not in self.entry.arrays:
+            raise InputError(f"{self.name!r} has no singular values. Ask an LSA or word space.")
+        return self._array("singular_values")
+
     def term_points(self) -> Array:
         """Terms × axes, of length 1 or 0: the points that terms are clustered and mapped by."""
         return unit_rows(self._compared_terms())

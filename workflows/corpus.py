@@ -7,6 +7,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from semspace.pipeline import inspection
+from semspace.pipeline.cards import Row, card
 from semspace.pipeline.corpus_matrix import CorpusMatrix
 from semspace.pipeline.kinds import kind_of, open_space
 from semspace.pipeline.space import Space
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from semspace.pipeline.estimator import Model
+    from semspace.pipeline.maps.som import SOM
+    from semspace.workflows.views.plots import Plots
 
 log = logging.getLogger(__name__)
 
@@ -70,6 +73,24 @@ class Corpus:
             f"<Corpus {str(self.store.root)!r}: {len(self):,} documents, "
             f"{self.store.manifest.totals.terms:,} terms, spaces {list(self.spaces)}>"
         )
+
+    def _repr_html_(self) -> str:
+        """From the manifest alone."""
+        manifest, totals = self.store.manifest, self.store.manifest.totals
+        sizes = f"{len(self):,} documents, {totals.terms:,} terms, {totals.tokens:,} tokens"
+        rows: list[Row] = [("columns", ", ".join(self.store.columns), {})]
+        for name, entry in manifest.spaces.items():
+            parts = [entry.kind, f"{entry.n_axes:,} axes" * bool(entry.n_axes)]
+            parts += [entry.matrix["weighting"], "self-organising map" * bool(entry.som)]
+            rows.append((name, ", ".join(filter(None, parts)), {}))
+        return card(f"Corpus {self.store.root}", f"{sizes}; version {manifest.version}", rows)
+
+    @property
+    def plot(self) -> "Plots":
+        """Figures, such as `corpus.plot.map()`. docs/figures.md lists them."""
+        from semspace.workflows.views.plots import Plots
+
+        return Plots(self)
 
     def terms(self) -> "pd.DataFrame":
         """Every term, commonest first: term, df (polytexty), count (frequency) and entropy."""
@@ -138,6 +159,32 @@ class Corpus:
             )
         return space
 
+    def fit_som(
+        self,
+        space: str | None = None,
+        size: int = 100,
+        *,
+        radius: float | None = None,
+        metric: str | None = None,
+        passes: int = 2,
+        seed: int = 0,
+    ) -> "SOM":
+        """Train and store a self-organising map of size × size nodes: `spaces[space].som`.
+
+        `radius` is that of the last neighbourhood, in nodes. `metric` is "cosine" or "euclidean".
+        `passes` is how many read all documents. docs/som.md has the details.
+        """
+        from semspace.pipeline.maps.fitting import fit_som
+
+        started = time.perf_counter()
+        name = (self.spaces[space] if space else self.spaces.default("ciss")).name
+        with working():
+            self.store = fit_som(self.store, name, size, radius, metric, passes, seed)
+            self.spaces = Spaces(self.store, self._analyser)
+            som = self.spaces[name].som
+            log.info("Mapped %r in %.1f s: %s.", name, time.perf_counter() - started, som.summary())
+        return som
+
     def search(
         self,
         query: Text,
@@ -199,6 +246,17 @@ class Corpus:
 
         with working():
             export(self, what, path, space, **options)
+
+    def report(self, path: PathLike, **options: Any) -> None:
+        """Write one HTML file that shows the corpus and its spaces, and needs no network.
+
+        Takes `title`, `space`, `by`, `sample`, `seed`, `since`, and for evaluations `where`,
+        `word_pairs`, `queries` and `judgements`. docs/report.md has the details.
+        """
+        from semspace.workflows.report.page import write_report
+
+        with working():
+            write_report(self, path, **options)
 
     def info(self) -> dict[str, Any]:
         """Sizes, settings and spaces, as plain data."""

@@ -24,7 +24,7 @@ from semspace.storage.store import Store
 from semspace.storage.transaction import transaction
 
 _NAMING_SAMPLE = 20_000
-_N_REGIONS, _DOCUMENTS_PER_REGION = 24, 20
+_N_REGIONS, _DOCUMENTS_PER_REGION = 28, 20
 _LEAST_RADIUS = 0.7
 _SPARSE_RADIUS = 1.5  # in spacings between documents, where they are fewer than the nodes
 
@@ -60,7 +60,9 @@ def fit_som(
             "seed": int(seed),
         }
         entry = replace(space.entry, som=_train(space, parameters, writing.writer))
-        return writing.commit(replace(manifest, spaces=manifest.spaces | {name: entry}))
+        return writing.commit(
+            replace(manifest, spaces=manifest.spaces | {name: entry}), f"map {name}"
+        )
 
 
 def sketch(space: Space, sample: Sample, size: int, seed: int) -> tuple[Array, regions.Regions]:
@@ -68,7 +70,7 @@ def sketch(space: Space, sample: Sample, size: int, seed: int) -> tuple[Array, r
     points = Points(space.comparing(), metric := default_metric(space))(sample.vectors)
     radius, resources = default_radius(size, len(points)), for_mapping(space, size)
     weights = kohonen.train(np.asarray, [points], len(points), size, radius, 1, seed, resources)
-    return weights, _regions(space, weights, metric, sample, seed)
+    return weights, _regions(space, weights, metric, sample)
 
 
 def default_metric(space: Space) -> str:
@@ -97,7 +99,7 @@ def _train(space: Space, parameters: dict[str, Any], writer: Writer) -> MapEntry
     finally:
         graphs.forget_everywhere(owner, resources)
     sample = Sample.of(space, _NAMING_SAMPLE, ["id"], seed=seed)
-    found = _regions(space, weights, metric, sample, seed)
+    found = _regions(space, weights, metric, sample)
     grids = {"weights": weights, "regions": found.numbers, "confidence": found.confidence}
     arrays = {name: writer.write_array(f"som/{name}", grid) for name, grid in grids.items()}
     arrays |= {NODES + b[0].entry.name: own for b, own in zip(blocks, recorded, strict=True)}
@@ -111,16 +113,14 @@ def _train(space: Space, parameters: dict[str, Any], writer: Writer) -> MapEntry
     return MapEntry(parameters, arrays, facts)
 
 
-def _regions(
-    space: Space, weights: Array, metric: str, sample: Sample, seed: int
-) -> regions.Regions:
+def _regions(space: Space, weights: Array, metric: str, sample: Sample) -> regions.Regions:
     compared = space.comparing()
     if isinstance(space, CISSSpace) and metric == "euclidean":
         minus_biases = compared(np.zeros(space.entry.n_axes, np.float32))
         return regions.by_class(weights - minus_biases, space.classes)
     nodes = kohonen.match(Points(compared, metric)(sample.vectors), weights).nodes
     n = min(_N_REGIONS, len(nodes) // _DOCUMENTS_PER_REGION + 1)
-    return regions.by_terms(weights, n, nodes, sample.rows, space.vocabulary, seed)
+    return regions.by_terms(weights, n, nodes, sample.rows, space.vocabulary)
 
 
 def _live_points(points: Points, owner: str, cache_bytes: int, block: Block) -> Array:

@@ -19,13 +19,15 @@ from semspace.storage.rows import Array
 
 _NEIGHBOURS = 12
 _EPOCHS = 120
-_REPELLED = 4  # random pairs for each pair of neighbours
+_REPELLED = 6  # random pairs for each pair of neighbours
 _START_SPREAD = 4.0
+_GRAVITY = 0.03  # or groups without neighbours outside them would drift off
+_REPULSION = np.float32(3)
 _NEAR = np.float32(0.05)  # it bounds the repulsion of points that coincide
 
 
 def lay_out(units: Array, seed: int = 0) -> Array:
-    """Points × 2, within the unit square, for points of length 1."""
+    """Points × 2, filling the unit square, for points of length 1."""
     rng = np.random.default_rng(seed)
     with threadpool_limits(1, "blas"):
         mean, plane = principal_plane(units)
@@ -35,8 +37,9 @@ def lay_out(units: Array, seed: int = 0) -> Array:
     for rate in np.linspace(1, 0, _EPOCHS, endpoint=False, dtype=np.float32):
         others = rng.integers(len(units), size=(len(units) + neighbours.shape[1], _REPELLED))
         _descend(places, neighbours, others, rate)
+        places -= _GRAVITY * rate * (places - places.mean(axis=0))
     places -= places.min(axis=0)
-    places /= places.max() or 1
+    places /= np.maximum(places.max(axis=0), 1e-12)
     return places
 
 
@@ -55,7 +58,7 @@ def _nearest_of(units: Array, n: int, rows: Array) -> Array:
 
 @kernel
 def _descend(places: Array, neighbours: Array, others: Array, rate: np.float32) -> None:
-    one, two = np.float32(1), np.float32(2)
+    one = np.float32(1)
     for rank in range(neighbours.shape[1]):  # outermost, so that successive steps are independent
         for point in range(len(places)):
             x, y, near = places[point, 0], places[point, 1], neighbours[point, rank]
@@ -67,7 +70,7 @@ def _descend(places: Array, neighbours: Array, others: Array, rate: np.float32) 
             for other in others[point + rank]:
                 dx, dy = x - places[other, 0], y - places[other, 1]
                 square = dx * dx + dy * dy
-                push = two * rate / ((_NEAR + square) * (one + square))
+                push = _REPULSION * rate / ((_NEAR + square) * (one + square))
                 step_x += push * dx
                 step_y += push * dy
             places[point, 0], places[point, 1] = x + step_x, y + step_y

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from semspace.pipeline import kmeans
+from semspace.pipeline.latent import unit_rows
 from semspace.pipeline.lexicon.clusters import count_terms, telling_terms
 from semspace.pipeline.vocabulary import Vocabulary
 from semspace.storage.rows import Array, Rows
@@ -26,24 +27,24 @@ def by_class(values: Array, classes: list[str]) -> Regions:
     return Regions(values.argmax(axis=-1).astype(np.int32), confidence, classes)
 
 
-def by_terms(
-    weights: Array, n: int, nodes: Array, rows: Rows, vocabulary: Vocabulary, seed: int
-) -> Regions:
-    """Clusters of nodes, named by the terms of some documents, which are at `nodes`.
+def by_terms(weights: Array, n: int, nodes: Array, rows: Rows, vocabulary: Vocabulary) -> Regions:
+    """Ward's clusters of adjoining nodes, named by the terms of some documents at `nodes`.
 
-    Confidence falls to 0 where the next cluster's centre is as near as the node's own.
+    Confidence is a node's cosine to its region's centre, as a share of the highest there.
     """
-    flat = weights.reshape(-1, weights.shape[-1])
-    used = np.unique(nodes)
-    clusters = groups_of(flat[used], n, seed)
-    totals = kmeans.totals_of(flat[used], clusters, clusters.max() + 1)
-    distances = np.column_stack([np.linalg.norm(flat - t[:-1] / t[-1], axis=1) for t in totals])
-    numbers = distances.argmin(axis=1).astype(np.int32)
-    nearest = np.sort(np.column_stack([distances, np.full(len(flat), np.inf)]), axis=1)
-    leads = 1 - nearest[:, 0] / np.maximum(nearest[:, 1], 1e-12)
-    confidence = np.clip(leads / (np.quantile(leads, 0.9) or 1), 0, 1).astype(np.float32)
-    names = names_of(rows, numbers[nodes], len(totals), vocabulary)
-    return Regions(numbers.reshape(weights.shape[:2]), confidence.reshape(weights.shape[:2]), names)
+    from sklearn.cluster import AgglomerativeClustering
+    from sklearn.feature_extraction.image import grid_to_graph
+
+    grid = weights.shape[:2]
+    units, n = unit_rows(weights.reshape(-1, weights.shape[-1])), min(n, grid[0] * grid[1])
+    ward = AgglomerativeClustering(n, connectivity=grid_to_graph(*grid))
+    numbers = ward.fit_predict(units).astype(np.int32)
+    centres = unit_rows(kmeans.members(numbers, n) @ units)
+    cosines, highest = np.einsum("ij,ij->i", units, centres[numbers]), np.full(n, 1e-6, np.float32)
+    np.maximum.at(highest, numbers, cosines)
+    confidence = np.clip(cosines / highest[numbers], 0, 1) ** 2  # squared, to show differences
+    names = names_of(rows, numbers[nodes], n, vocabulary)
+    return Regions(numbers.reshape(grid), confidence.reshape(grid), names)
 
 
 def groups_of(points: Array, n: int, seed: int) -> Array:

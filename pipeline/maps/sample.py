@@ -31,9 +31,16 @@ class Sample:
 
     @classmethod
     def of(
-        cls, space: "Space", n: int, columns: list[str], where: Where | None = None, seed: int = 0
+        cls,
+        space: "Space",
+        n: int | None,
+        columns: list[str],
+        where: Where | None = None,
+        seed: int = 0,
     ) -> Self:
-        check_count("sample", n)
+        """Of n documents, or of all for None."""
+        if n is not None:
+            check_count("sample", n)
         check_count("seed", seed, least=0)
         compared, resources = space.comparing(), space.documents.resources
         blocks = space.documents.matching(where, columns)
@@ -41,7 +48,8 @@ class Sample:
         n_all = int(firsts[-1])
         if not n_all:
             raise InputError(f"No document matches {dict(where or {})}. Check the values.")
-        drawn = np.sort(np.random.default_rng(seed).choice(n_all, min(n, n_all), replace=False))
+        rng = np.random.default_rng(seed)
+        drawn = np.sort(rng.choice(n_all, min(n or n_all, n_all), replace=False))
         by_block = np.split(drawn, np.searchsorted(drawn, firsts[1:-1]))
         work = [(b, d - f) for b, d, f in zip(blocks, by_block, firsts, strict=False) if len(d)]
         parts = graphs.map_items(partial(_take, columns, space.vocabulary), work, resources)

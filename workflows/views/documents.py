@@ -1,0 +1,176 @@
+"""Maps of documents and of terms, on which near means similar."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import plotly.graph_objects as go
+import pyarrow as pa
+
+from semspace.pipeline.latent import unit_rows
+from semspace.pipeline.maps.layout import lay_out
+from semspace.pipeline.maps.regions import groups_of, names_of
+from semspace.pipeline.maps.sample import Sample
+from semspace.pipeline.space import Space
+from semspace.storage.errors import InputError, check_count, check_range
+from semspace.storage.rows import Array
+from semspace.storage.shards import Where
+from semspace.workflows.views import style
+from semspace.workflows.views.style import HIDDEN, MUTED, finished, plain
+
+PIXELS = np.array([800, 620])  # of a map in a notebook, about
+MOST_POINTS = 50_000  # the neighbours are exact, so the work grows with their square
+
+_N_REGIONS, _DOCUMENTS_PER_REGION = 28, 25
+_CORE_SAMPLE = 200
+_SHOWN_CHARACTERS = 200
+_SYMBOLS = ("circle", "diamond", "cross")
+_LABELLED_TERMS = 2500
+
+
+class Label(NamedTuple):
+    place: Array
+    text: str
+
+
+@dataclass(frozen=True)
+class DocumentMap:
+    space: Space
+    sample: Sample
+    places: Array
+    seed: int
+
+    @classmethod
+    def of(cls, space: Space, n: int, columns: list[str], where: Where | None, seed: int) -> Self:
+        check_range("sample", n, 1, MOST_POINTS)
+        sample = Sample.of(space, n, list(dict.fromkeys(["id", "preview", *columns])), where, seed)
+        places = lay_out(unit_rows(space.comparing()(sample.vectors)), seed)
+        return cls(space, sample, places, seed)
+
+    def regions(self, n: int = _N_REGIONS) -> tuple[Array, list[Label]]:
+        """The region of each document, and each region's telling terms at its densest spot."""
+        n = min(n, len(self.places) // _DOCUMENTS_PER_REGION + 1)
+        groups = groups_of(self.places, n, self.seed)
+        names = names_of(self.sample.rows, groups, groups.max() + 1, self.space.vocabulary)
+        return groups, [
+            Label(_core(self.places[groups == number]), style.shortened(name))
+            for number, name in enumerate(names)
+        ]
+
+    def figure(self, by: str | None = None, hover: bool = True) -> go.Figure:
+        groups, labels = self.regions()
+        texts = np.array(descriptions(self.sample.documents), object) if hover else None
+        if by is None:
+            traces = [_dots(self.places, texts, _region_colours(self.places, groups))]
+        else:
+            traces = _dots_by_value(self.places, texts, self.sample.documents[by])
+        places, names = np.array([label.place for label in labels]), [t.text for t in labels]
+        fitting = style.without_overlap(PIXELS * places, names)
+        note = (
+            f"{style.coverage(self.sample.n_drawn, self.sample.n_all)}. Neighbours in "
+            f"{self.space.name} stay together; longer distances mean little."
+        )
+        tags = [style.tag(*places[n], names[n], shift) for n, shift in fitting.items()]
+        return _map(traces, "Map of documents", note, annotations=tags, showlegend=by is not None)
+
+
+def term_map(space: Space, n: int, seed: int) -> go.Figure:
+    check_count("sample", n)
+    check_range("sample", n, 1, MOST_POINTS)
+    check_count("seed", seed, least=0)
+    points = space.term_points()
+    columns = np.flatnonzero(points.any(axis=1))[:n]
+    if not len(columns):
+        raise InputError(f"No term has a place in the space {space.name!r}.")
+    places, terms = lay_out(points[columns], seed), space.vocabulary.forms.take(columns).to_pylist()
+    groups = groups_of(places, min(_N_REGIONS, len(places) // _DOCUMENTS_PER_REGION + 1), seed)
+    colours = _region_colours(places, groups) | {"opacity": 0.35}
+    common = slice(_LABELLED_TERMS)
+    fitting = list(style.without_overlap(PIXELS * places[common], terms[common], may_move=False))
+    words = go.Scatter(
+        x=places[fitting, 0],
+        y=places[fitting, 1],
+        text=[plain(terms[n], 30) for n in fitting],
+        mode="text",
+        textfont_shadow=style.HALO,
+        hoverinfo="skip",
+    )
+    some = "All" if len(terms) == len(points) else f"The {len(terms):,} commonest of"
+    note = f"{some} {len(points):,} terms. Neighbours in {space.name} stay together."
+    return _map([_dots(places, list(map(plain, terms)), colours), words], "Map of terms", note)
+
+
+def descriptions(documents: pa.Table) -> list[str]:
+    """What hovering shows."""
+    pairs = zip(documents["id"].to_pylist(), documents["preview"].to_pylist(), strict=True)
+    return [
+        f"<b>{plain(id_, 60)}</b><br>{style.wrapped((preview or '')[:_SHOWN_CHARACTERS])}"
+        for id_, preview in pairs
+    ]
+
+
+def first_values(column: pa.ChunkedArray) -> list[str | None]:
+    """As text. A list stands for its first item."""
+    firsts = (next(iter(v), None) if isinstance(v, list) else v for v in column.to_pylist())
+    return [None if value is None else str(value) for value in firsts]
+
+
+def _map(traces: list[go.Scatter], title: str, note: str, **layout: Any) -> go.Figure:
+    return finished(
+        go.Figure(traces),
+        title,
+        note,
+        int(PIXELS[1]) + 140,
+        xaxis=HIDDEN | {"range": [-0.08, 1.08]},
+        yaxis=HIDDEN | {"range": [-0.03, 1.03]},
+        legend={"itemsizing": "constant"},
+        **layout,
+    )
+
+
+def _dots(places: Array, texts: Any, marker: dict[str, Any], name: str = "") -> go.Scatter:
+    """In SVG: WebGL is often missing on remote desktops, and a page can have only a few of it."""
+    return go.Scatter(
+        x=places[:, 0],
+        y=places[:, 1],
+        mode="markers",
+        marker={"size": _dot_size(len(places)), "opacity": 0.7} | marker,
+        hovertext=texts,
+        hoverinfo="none" if texts is None else "text",
+        name=name,
+    )
+
+
+def _dot_size(n_points: int) -> float:
+    return float(np.clip(350 / np.sqrt(n_points), 3.5, 9))
+
+
+def _dots_by_value(places: Array, texts: Any, column: pa.ChunkedArray) -> list[go.Scatter]:
+    values = first_values(column)
+    common = Counter(filter(None, values)).most_common(len(MUTED) * len(_SYMBOLS))
+    numbers = {value: number for number, value in enumerate(sorted(dict(common)))}
+    groups, traces = np.array([numbers.get(value or "", -1) for value in values]), []
+    for value, number in [("(other or none)", -1), *numbers.items()]:
+        shape, colour = divmod(number, len(MUTED))
+        marker = {"color": MUTED[colour], "symbol": _SYMBOLS[shape]}
+        marker = (marker if number >= 0 else {"color": "#c3c9d1"}) | {
+            "size": _dot_size(len(places))
+        }
+        if (own := groups == number).any():
+            traces.append(_dots(places[own], texts[own], marker, plain(value, 30)))
+    return traces
+
+
+def _region_colours(places: Array, groups: Array) -> dict[str, Any]:
+    centres = np.array([places[groups == n].mean(axis=0) for n in range(groups.max() + 1)])
+    gaps = np.linalg.norm(centres[:, None] - centres, axis=2)
+    colours = style.colours_apart(1 / (gaps + 0.01) ** 4, len(MUTED))
+    scale = {"colorscale": MUTED, "cmin": 0, "cmax": len(MUTED) - 1}
+    return {"color": colours[groups].astype(np.uint8)} | scale
+
+
+def _core(places: Array) -> Array:
+    some = places[:: len(places) // _CORE_SAMPLE + 1]
+    core: Array = some[np.linalg.norm(some[:, None] - some, axis=2).sum(axis=1).argmin()]
+    return core
