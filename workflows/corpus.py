@@ -57,6 +57,11 @@ class Spaces(Mapping[str, Space]):
         with_axes = (name for name, space in self.items() if space.entry.n_axes)
         return self[kind if kind in self else next(chain(of_kind, with_axes, self), kind)]
 
+    def mapped(self, name: str | None = None) -> Space:
+        """The named space, or else the first that has a self-organising map."""
+        name = name or next((own for own, space in self.items() if space.entry.som), None)
+        return self[name] if name else self.default("ciss")
+
 
 class Corpus:
     """One version of a store. `fit` moves it on to the version that it commits."""
@@ -247,16 +252,34 @@ class Corpus:
         with working():
             export(self, what, path, space, **options)
 
-    def report(self, path: PathLike, **options: Any) -> None:
+    def report(
+        self,
+        path: PathLike,
+        *,
+        title: str | None = None,
+        space: str | None = None,
+        by: str | None = None,
+        sample: int = 10_000,
+        seed: int = 0,
+        since: int | None = None,
+        where: Where | None = None,
+        word_pairs: PathLike | None = None,
+        queries: PathLike | None = None,
+        judgements: PathLike | None = None,
+    ) -> None:
         """Write one HTML file that shows the corpus and its spaces, and needs no network.
 
-        Takes `title`, `space`, `by`, `sample`, `seed`, `since`, and for evaluations `where`,
-        `word_pairs`, `queries` and `judgements`. docs/report.md has the details.
+        The map is of `sample` documents in `space`. Topics' shares are `by` a column, and changes
+        `since` a version. The rest are for evaluations. docs/report.md has the details.
         """
+        from semspace.workflows.report.options import ReportOptions
         from semspace.workflows.report.page import write_report
 
+        options = ReportOptions(
+            title, space, by, sample, seed, since, where, word_pairs, queries, judgements
+        )
         with working():
-            write_report(self, path, **options)
+            write_report(self, path, options)
 
     def info(self) -> dict[str, Any]:
         """Sizes, settings and spaces, as plain data."""

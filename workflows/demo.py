@@ -5,32 +5,47 @@ import logging
 import sys
 import sysconfig
 import warnings
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
 import semspace as ss
+from semspace.storage.store import PathLike
 
 log = logging.getLogger(__name__)
 
+TITLE = "Python's standard library"
 QUERIES = ("send an email message to a mail server", "wait until another thread releases the lock")
 TERMS = ("socket", "archive")
 
 _MIN_WORDS = 12
+_N_CLASSES, _TESTED_EVERY = 12, 4
 _LEFT_OUT = {"test", "tests", "idlelib", "lib2to3", "encodings", "pydoc_data", "turtledemo"}
 
 
-def build_demo(store: Path) -> ss.Space:
+def build_demo(store: PathLike) -> ss.Corpus:
     log.info("Collecting the docstrings of Python %d.%d's standard library", *sys.version_info[:2])
     corpus = ss.ingest(store, docstrings(), stem=True)
-    return corpus.fit(ss.LSA(100), min_df=2)
+    corpus.fit(ss.BM25())
+    corpus.fit(ss.LSA(100), min_df=2)
+    corpus.fit(ss.PLSA(24), min_df=3, max_df=0.1)
+    corpus.fit(ss.CISS(), where={"split": "train"})
+    corpus.fit(ss.Rieger(50), max_terms=1000)
+    corpus.fit(ss.WordSpace(100), min_df=5)
+    corpus.fit_som("ciss")
+    return corpus
 
 
 def docstrings() -> pa.Table:
-    """One document for each docstring of some length, labelled with its package."""
+    """One document for each docstring of some length: id, text, package, labels and split.
+
+    The largest packages are also labels, for a classifier to learn.
+    """
     library = Path(sysconfig.get_path("stdlib"))
-    documents = {}
+    documents: dict[str, dict[str, Any]] = {}
     for package in sorted(sys.stdlib_module_names - _LEFT_OUT):
         for path in [*library.glob(f"{package}.py"), *sorted((library / package).rglob("*.py"))]:
             parts = path.relative_to(library).with_suffix("").parts
@@ -38,7 +53,12 @@ def docstrings() -> pa.Table:
                 with warnings.catch_warnings(action="ignore"):  # old escape sequences
                     tree = ast.parse(path.read_bytes())
                 for name, text in _documented(tree, ".".join(parts).removesuffix(".__init__")):
-                    documents[name] = {"id": name, "text": text, "labels": package}
+                    documents[name] = {"id": name, "text": text, "package": package}
+    sizes = Counter(document["package"] for document in documents.values())
+    classes = dict(sizes.most_common(_N_CLASSES))
+    for number, document in enumerate(documents.values()):
+        document["labels"] = [document["package"]] if document["package"] in classes else []
+        document["split"] = "train" if number % _TESTED_EVERY else "test"
     return pa.Table.from_pylist(list(documents.values()))
 
 

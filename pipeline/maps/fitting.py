@@ -8,6 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
+from semspace.pipeline import kmeans
 from semspace.pipeline.ciss.space import CISSSpace
 from semspace.pipeline.execution import cache, graphs
 from semspace.pipeline.kinds import open_space
@@ -54,8 +55,8 @@ def fit_som(
         space = open_space(writing.base, name)
         parameters = {
             "size": int(size),
-            "radius": float(radius or default_radius(size, manifest.totals.documents)),
-            "metric": metric or default_metric(space),
+            "radius": float(radius or _default_radius(size, manifest.totals.documents)),
+            "metric": metric or _default_metric(space),
             "passes": int(passes),
             "seed": int(seed),
         }
@@ -65,20 +66,23 @@ def fit_som(
         )
 
 
-def sketch(space: Space, sample: Sample, size: int, seed: int) -> tuple[Array, regions.Regions]:
-    """The weights and regions of a map of a sample, which is not stored."""
-    points = Points(space.comparing(), metric := default_metric(space))(sample.vectors)
-    radius, resources = default_radius(size, len(points)), for_mapping(space, size)
+def sketch(
+    space: Space, sample: Sample, size: int, seed: int
+) -> tuple[Array, Array, regions.Regions]:
+    """The weights, hits and regions of a map of a sample, which is not stored."""
+    points = Points(space.comparing(), metric := _default_metric(space))(sample.vectors)
+    radius, resources = _default_radius(size, len(points)), for_mapping(space, size)
     weights = kohonen.train(np.asarray, [points], len(points), size, radius, 1, seed, resources)
-    return weights, _regions(space, weights, metric, sample)
+    hits = kmeans.sizes(kohonen.match(points, weights).nodes, size**2).reshape(size, size)
+    return weights, hits, _regions(space, weights, metric, sample)
 
 
-def default_metric(space: Space) -> str:
+def _default_metric(space: Space) -> str:
     """Leopold's for decision values, whose length is their confidence."""
     return "euclidean" if isinstance(space, CISSSpace) else "cosine"
 
 
-def default_radius(size: int, n_documents: int) -> float:
+def _default_radius(size: int, n_documents: int) -> float:
     spacing = size / math.sqrt(n_documents)
     return round(min(max(_LEAST_RADIUS, _SPARSE_RADIUS * spacing), size / 4 + _LEAST_RADIUS), 2)
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import plotly.graph_objects as go
@@ -22,16 +22,11 @@ from semspace.workflows.views.style import HIDDEN, MUTED, finished, plain
 PIXELS = np.array([800, 620])  # of a map in a notebook, about
 MOST_POINTS = 50_000  # the neighbours are exact, so the work grows with their square
 
-_N_REGIONS, _DOCUMENTS_PER_REGION = 28, 25
+_N_REGIONS, _POINTS_PER_REGION = 28, 20
 _CORE_SAMPLE = 200
 _SHOWN_CHARACTERS = 200
 _SYMBOLS = ("circle", "diamond", "cross")
 _LABELLED_TERMS = 2500
-
-
-class Label(NamedTuple):
-    place: Array
-    text: str
 
 
 @dataclass(frozen=True)
@@ -48,30 +43,26 @@ class DocumentMap:
         places = lay_out(unit_rows(space.comparing()(sample.vectors)), seed)
         return cls(space, sample, places, seed)
 
-    def regions(self, n: int = _N_REGIONS) -> tuple[Array, list[Label]]:
-        """The region of each document, and each region's telling terms at its densest spot."""
-        n = min(n, len(self.places) // _DOCUMENTS_PER_REGION + 1)
-        groups = groups_of(self.places, n, self.seed)
+    def tags(self, n: int, zoom: float = 1) -> tuple[Array, list[dict[str, Any]]]:
+        """Each document's region, of about n, and their telling terms at their densest spots."""
+        groups = _regions(self.places, n, self.seed)
         names = names_of(self.sample.rows, groups, groups.max() + 1, self.space.vocabulary)
-        return groups, [
-            Label(_core(self.places[groups == number]), style.shortened(name))
-            for number, name in enumerate(names)
-        ]
+        names = [style.shortened(name) for name in names]
+        cores = np.array([_core(self.places[groups == group]) for group in range(len(names))])
+        shifts = style.without_overlap(zoom * PIXELS * cores, names)
+        return groups, [style.tag(*cores[g], names[g], shift) for g, shift in shifts.items()]
 
     def figure(self, by: str | None = None, hover: bool = True) -> go.Figure:
-        groups, labels = self.regions()
+        groups, tags = self.tags(_N_REGIONS)
         texts = np.array(descriptions(self.sample.documents), object) if hover else None
         if by is None:
             traces = [_dots(self.places, texts, _region_colours(self.places, groups))]
         else:
             traces = _dots_by_value(self.places, texts, self.sample.documents[by])
-        places, names = np.array([label.place for label in labels]), [t.text for t in labels]
-        fitting = style.without_overlap(PIXELS * places, names)
         note = (
             f"{style.coverage(self.sample.n_drawn, self.sample.n_all)}. Neighbours in "
             f"{self.space.name} stay together; longer distances mean little."
         )
-        tags = [style.tag(*places[n], names[n], shift) for n, shift in fitting.items()]
         return _map(traces, "Map of documents", note, annotations=tags, showlegend=by is not None)
 
 
@@ -84,7 +75,7 @@ def term_map(space: Space, n: int, seed: int) -> go.Figure:
     if not len(columns):
         raise InputError(f"No term has a place in the space {space.name!r}.")
     places, terms = lay_out(points[columns], seed), space.vocabulary.forms.take(columns).to_pylist()
-    groups = groups_of(places, min(_N_REGIONS, len(places) // _DOCUMENTS_PER_REGION + 1), seed)
+    groups = _regions(places, _N_REGIONS, seed)
     colours = _region_colours(places, groups) | {"opacity": 0.35}
     common = slice(_LABELLED_TERMS)
     fitting = list(style.without_overlap(PIXELS * places[common], terms[common], may_move=False))
@@ -160,6 +151,10 @@ def _dots_by_value(places: Array, texts: Any, column: pa.ChunkedArray) -> list[g
         if (own := groups == number).any():
             traces.append(_dots(places[own], texts[own], marker, plain(value, 30)))
     return traces
+
+
+def _regions(places: Array, n: int, seed: int) -> Array:
+    return groups_of(places, min(n, len(places) // _POINTS_PER_REGION + 1), seed)
 
 
 def _region_colours(places: Array, groups: Array) -> dict[str, Any]:

@@ -131,7 +131,7 @@ class Plots:
     def _space(self, name: str | None, *kinds: str) -> Space:
         spaces = self._corpus.spaces
         if name is not None:
-            return spaces[name.name if isinstance(name, Space) else name]
+            return spaces[name]
         present = {space.kind for space in spaces.values()}
         return spaces.default(next((kind for kind in kinds if kind in present), kinds[0]))
 
@@ -145,8 +145,7 @@ class Plots:
         return space
 
     def _som(self, name: str | None) -> SOM:
-        mapped = (own for own, space in self._corpus.spaces.items() if space.entry.som)
-        return self._space(name or next(mapped, None), "ciss", "lsa").som
+        return self._corpus.spaces.mapped(name).som
 
 
 def _about(som: SOM) -> str:

@@ -180,11 +180,10 @@ def widths(texts: Sequence[str]) -> Array:
     return _CHARACTER_PIXELS * np.array([_columns(text) + 2 for text in texts])
 
 
-def tag(x: float, y: float, text: str, shift: float = 0, is_boxed: bool = False) -> dict[str, Any]:
-    """A label with a halo, or in a box for a dark ground."""
-    ground = {"bgcolor": "rgba(255,255,255,0.85)"} if is_boxed else {"font": {"shadow": HALO}}
+def tag(x: float, y: float, text: str, shift: float = 0) -> dict[str, Any]:
+    """A label that can be read on any ground."""
     place = {"x": float(x), "y": float(y), "yshift": shift, "xanchor": "center"}
-    return {"text": plain(text), "showarrow": False} | place | ground
+    return {"text": plain(text), "showarrow": False, "bgcolor": "rgba(255,255,255,0.8)"} | place
 
 
 def shortened(text: str, limit: int = 30) -> str:

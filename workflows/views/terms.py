@@ -14,6 +14,7 @@ from semspace.workflows.views import style
 from semspace.workflows.views.style import BLUE, HIDDEN, ORANGE, finished, plain
 
 _NEAREST = 0.65  # of the way to the rim
+_SMALL = f"color:{style.GREY};font-size:10px"
 _USUAL_TERMS = 30
 
 
@@ -36,7 +37,7 @@ def neighbourhood(space: Space, term: str, n: int) -> go.Figure:
         x=x,
         y=y,
         text=[
-            f" {plain(form, 24)} <span style='color:{style.GREY};font-size:10px'>{score:.2f}</span> "
+            f" {plain(form, 24)} <span style='{_SMALL}'>{score:.2f}</span> "
             for form, score in zip(near["term"], scores, strict=True)
         ],
         textposition=np.where(is_left, "middle left", "middle right"),
@@ -48,8 +49,8 @@ def neighbourhood(space: Space, term: str, n: int) -> go.Figure:
     )
     centre = style.tag(0, 0, str(term)) | {"font": {"size": 20, "color": ORANGE}}
     note = (
-        f"Its {len(near)} nearest terms in {space.name}, with their scores. Larger dots are nearer "
-        "to it, and terms that are like each other are side by side."
+        f"Its {len(near)} nearest terms in {space.name}, with scores. Larger dots are nearer, "
+        "and like terms are side by side."
     )
     return finished(
         figure,

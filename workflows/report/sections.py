@@ -1,0 +1,87 @@
+"""What the report says about each space: its axes, its map, and how well it does."""
+
+from typing import Any
+
+import pandas as pd
+import plotly.graph_objects as go
+
+from semspace.pipeline.ciss.evaluation import evaluate_stored
+from semspace.pipeline.ciss.space import CISSSpace
+from semspace.pipeline.maps import fitting, kohonen
+from semspace.pipeline.plsa.space import PLSASpace
+from semspace.pipeline.rieger.space import RiegerSpace
+from semspace.pipeline.shares import are_dates
+from semspace.pipeline.space import Space
+from semspace.storage.tables import contiguous
+from semspace.workflows.corpus import Corpus
+from semspace.workflows.report.options import ReportOptions
+from semspace.workflows.views import axes, classes, fits, grids, style, terms
+from semspace.workflows.views.documents import DocumentMap
+
+_SKETCH_SIZE = 60
+
+
+def fit_figure(space: Space, table: pd.DataFrame) -> go.Figure:
+    """The one that says most about this kind of space."""
+    if isinstance(space, PLSASpace):
+        return fits.convergence(space)
+    if isinstance(space, RiegerSpace):
+        return terms.alpha(space, None)
+    if isinstance(space, CISSSpace):
+        first, second = table.nlargest(2, "documents")["name"]
+        return axes.two_axes(space, first, second, None)
+    return fits.singular_values(space)
+
+
+def som_views(corpus: Corpus, drawn: DocumentMap) -> list[dict[str, go.Figure]]:
+    """Of each stored map. Without any, the sample is mapped, since a report changes no store."""
+    plot = corpus.plot
+    if mapped := [name for name, space in corpus.spaces.items() if space.entry.som]:
+        return [
+            {"Regions": plot.som(name), "U-matrix": plot.u_matrix(name), "Hits": plot.hits(name)}
+            for name in mapped
+        ]
+    sample = drawn.sample
+    weights, hits, regions = fitting.sketch(drawn.space, sample, _SKETCH_SIZE, drawn.seed)
+    note = (
+        f"{style.coverage(sample.n_drawn, sample.n_all)} of {drawn.space.name}, on "
+        f"{_SKETCH_SIZE}×{_SKETCH_SIZE} nodes."
+    )
+    return [
+        {
+            "Regions": grids.regions(regions, note),
+            "U-matrix": grids.u_matrix(kohonen.u_matrix(weights), regions, note),
+            "Hits": grids.hits(hits, regions, note),
+        }
+    ]
+
+
+def share_figures(corpus: Corpus, by: str | None) -> list[go.Figure]:
+    """Of each topic model: by that column, or else by the first of dates, or else by the labels."""
+    names = [name for name, space in corpus.spaces.items() if space.kind == "plsa"]
+    if not by and names:
+        columns = [name for name in corpus.store.columns if name not in ("id", "preview", "text")]
+        shard = max(corpus.store.shards(), key=lambda shard: shard.entry.n_live)
+        table = shard.documents(columns)
+        dated = [name for name in columns if are_dates(contiguous(table[name]).drop_null())]
+        has_labels = "labels" in columns and len(contiguous(table["labels"]).drop_null())
+        by = next(iter(dated), "labels" if has_labels else None)
+    return [corpus.plot.shares(by, name) for name in names] if by else []
+
+
+def evaluations(corpus: Corpus, options: ReportOptions) -> dict[str, Any]:
+    found: dict[str, Any] = {"labels": [], "search": None, "word_pairs": None}
+    for space in corpus.spaces.values():
+        if isinstance(space, CISSSpace):
+            result, which = evaluate_stored(space, options.where)
+            figure = classes.confusion(result, which)
+            found["labels"].append({"name": space.name, "result": result, "figure": figure})
+    if options.queries and options.judgements:
+        found["search"] = corpus.evaluate_search(options.queries, options.judgements)
+    if options.word_pairs:
+        found["word_pairs"] = {
+            name: space.evaluate_word_pairs(options.word_pairs)
+            for name, space in corpus.spaces.items()
+            if space.entry.n_axes
+        }
+    return found
