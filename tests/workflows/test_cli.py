@@ -109,11 +109,18 @@ def test_quick_commands_load_no_heavy_library(store, built, args, unwanted):
     assert not imported & unwanted
 
 
-def test_the_demo_finds_what_it_looks_for(run):
-    result = run("demo")
+def test_the_demo_fits_every_kind_and_writes_a_report(run, store, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert run("demo", store, "-o", "no/folder.html").exit_code == 2
+    assert not store.exists()
+    result = run("demo", store)
     assert result.exit_code == 0
     assert "smtplib" in result.stdout
     assert "threading" in result.stdout
+    spaces = ss.open(store).spaces
+    assert set(spaces) == {"bm25", "lsa", "plsa", "ciss", "rieger", "wordspace"}
+    assert spaces["ciss"].som.size == 100
+    assert "tkinter" in (tmp_path / "semspace-demo.html").read_text()
 
 
 def test_output_survives_an_encoding_that_lacks_a_character(store):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from semspace.pipeline.neighbours import top
-from semspace.workflows.views.documents import PIXELS, DocumentMap
+from semspace.workflows.views.documents import PIXELS, DocumentMap, excerpt
 
 TERMS_PER_DOCUMENT = 100
 
@@ -23,10 +23,10 @@ def atlas(drawn: DocumentMap) -> dict[str, Any]:
     labels = documents["labels"].to_pylist() if "labels" in documents.column_names else []
     return {
         "ids": documents["id"].to_pylist(),
-        "previews": [preview or "" for preview in documents["preview"].to_pylist()],
+        "previews": list(map(excerpt, documents["preview"].to_pylist())),
         "labels": [", ".join(own or ()) for own in labels],
         "terms": drawn.space.vocabulary.forms.take(used).to_pylist(),
-        # The gaps between a document's terms compress to half of what their numbers would.
+        # The gaps between a document's terms compress better than their numbers would.
         "gaps": [np.diff(used.searchsorted(np.sort(own)), prepend=0).tolist() for own in strongest],
         "width": int(PIXELS[0]),
         "tags": [{"zoom": z, "tags": drawn.tags(n, z)[1]} for z, n in _REGIONS_BY_ZOOM.items()],

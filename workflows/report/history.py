@@ -21,18 +21,20 @@ def history(corpus: Corpus, since: int | None) -> dict[str, Any] | None:
     root, now = corpus.store.root, corpus.store.manifest
     if since is not None and not (isinstance(since, int) and 0 < since < now.version):
         raise InputError(f"since must be a version before {now.version}, not {since!r}.")
-    steps = [now]
+    steps = [now]  # newest first
     for version in [v for v in versions_of(root) if (since or 0) <= v < now.version][::-1]:
-        if len(steps) > _MOST_STEPS or (not since and steps[-1].totals != now.totals):
-            break
         steps.append(read_manifest(root, version))
-    if not since and steps[-1].totals == now.totals:
-        del steps[2:]  # the documents never changed, so the last step is the news
+        is_update = steps[-1].shards != steps[-2].shards and steps[-2].note != "gc"
+        if len(steps) > _MOST_STEPS or (is_update and not since):
+            break
     then = Store.open(root, since).manifest if since else steps[-1]
     if then is now:
         return None
     before, after = (msgspec.structs.asdict(manifest.totals) for manifest in (then, now))
+    n_added = sum(shard.n_live for shard in now.shards if shard.version > then.version)
     return {
+        "added": n_added,
+        "gone": max(then.totals.documents + n_added - now.totals.documents, 0),
         "then": then,
         "steps": [step for step in steps[::-1] if step.version > then.version],
         "totals": [(name, before[name], after[name]) for name in ("documents", "terms", "tokens")],
@@ -43,11 +45,11 @@ def history(corpus: Corpus, since: int | None) -> dict[str, Any] | None:
 
 def _of_space(space: Space, then: Manifest) -> dict[str, Any]:
     earlier = then.spaces.get(space.name)
-    if earlier is None:
-        return {"name": space.name, "state": "new"}
-    if earlier.terms.path == space.entry.terms.path:
+    if earlier and earlier.terms.path == space.entry.terms.path:
         return {"name": space.name, "state": "kept", "drift": space.drift()}
     changes = space.changes()
+    if earlier is None and changes.empty:
+        return {"name": space.name, "state": "new"}
     news = changes[changes["status"] != "same"].astype(object)
     return {
         "name": space.name,

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
-from semspace.storage.errors import InputError, check_count, check_range
-from semspace.storage.shards import Where
+from semspace.storage.errors import InputError
+from semspace.storage.shards import Where, check_columns
 from semspace.storage.store import PathLike
-from semspace.workflows.views.documents import MOST_POINTS
+from semspace.workflows.corpus import Corpus
+from semspace.workflows.views.documents import check_sample
 
 
 @dataclass(frozen=True)
@@ -23,9 +24,13 @@ class ReportOptions:
     queries: PathLike | None
     judgements: PathLike | None
 
-    def __post_init__(self) -> None:
-        check_count("sample", self.sample)
-        check_range("sample", self.sample, 1, MOST_POINTS)
-        check_count("seed", self.seed, least=0)
+    def check_against(self, corpus: Corpus) -> None:
+        check_sample(self.sample, self.seed)
         if bool(self.queries) != bool(self.judgements):
             raise InputError("Queries and judgements go together. Pass both files, or neither.")
+        check_columns([*filter(None, [self.by]), *(self.where or ())], corpus.store.columns)
+        kinds = {space.kind for space in corpus.spaces.values()}
+        if self.by and "plsa" not in kinds:
+            raise InputError("--by is for the shares of topics. Fit a PLSA space, or leave it out.")
+        if self.where and "ciss" not in kinds:
+            raise InputError("--where picks documents to test a classifier on. There is none.")

@@ -104,6 +104,7 @@ function runFilter(plot, atlas, show) {
         return item;
       }),
     );
+    plot.classList.toggle("filtered", Boolean(found));
     Plotly.restyle(plot, { selectedpoints: [found] }, 0);
   };
   filter.addEventListener("input", () => {
@@ -133,15 +134,20 @@ function runLabels(plot, atlas, fullSpan) {
 
 async function runMap(plot, atlas, { data, layout }) {
   const [low, high] = layout.xaxis.range;
-  data[0].selected = { marker: { opacity: 1, size: Math.max(data[0].marker.size, 7) } };
-  data[0].unselected = { marker: { color: "#c3c9d1", opacity: 0.35 } };
+  data[0].selected = { marker: { color: "#D55E00", opacity: 1, size: Math.max(data[0].marker.size, 7) } };
+  data[0].unselected = { marker: { color: "#b4bcc6", opacity: 0.4 } };
   const margin = { l: 0, r: 0, t: 0, b: 0 };
   const own = { ...layout, height: undefined, margin, dragmode: "pan" };
   await Plotly.newPlot(plot, data, own, { ...CONFIG, scrollZoom: true, doubleClick: "reset" });
   const show = (n) => document.getElementById("pointed").replaceChildren(...describe(atlas, n));
-  for (const event of ["plotly_hover", "plotly_click"]) {
-    plot.on(event, ({ points }) => show(points[0].pointIndex));
-  }
+  const ring = document.getElementById("ring");
+  const point = ({ points: [{ pointIndex, x, y, xaxis, yaxis }] }) => {
+    show(pointIndex);
+    Object.assign(ring.style, { left: `${xaxis.d2p(x)}px`, top: `${yaxis.d2p(y)}px` });
+    ring.hidden = false;
+  };
+  for (const event of ["plotly_hover", "plotly_click"]) plot.on(event, point);
+  for (const event of ["plotly_unhover", "plotly_relayout"]) plot.on(event, () => (ring.hidden = true));
   runLabels(plot, atlas, high - low);
   runFilter(plot, atlas, show);
 }

@@ -22,7 +22,6 @@ from plotly.offline import get_plotlyjs
 from semspace.pipeline.execution.resources import format_size
 from semspace.storage.exports.parts import Format, Outline
 from semspace.storage.exports.target import Target, by_suffix
-from semspace.storage.shards import check_columns
 from semspace.storage.store import PathLike
 from semspace.workflows.corpus import Corpus
 from semspace.workflows.report import atlas, methods, sections, topics
@@ -73,7 +72,7 @@ def page_at(path: PathLike) -> Target:
 def write_report(corpus: Corpus, path: PathLike, options: ReportOptions) -> None:
     started = time.perf_counter()
     target = page_at(path)
-    check_columns([*filter(None, [options.by]), *(options.where or ())], corpus.store.columns)
+    options.check_against(corpus)
     page = _render(corpus, options).encode(errors="replace")
     target.write(Outline(), [[page]])
     log.info(

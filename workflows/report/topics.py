@@ -9,6 +9,7 @@ from semspace.pipeline.space import Space
 from semspace.storage.rows import Array
 from semspace.storage.shards import Shard
 from semspace.workflows.corpus import Corpus
+from semspace.workflows.views.documents import excerpt
 
 N_TERMS = 12
 
@@ -48,7 +49,7 @@ def _topics(corpus: Corpus, space: Space, table: pd.DataFrame) -> list[Topic]:
         scoring = partial(_along, table["axis"].to_numpy())
         typical = space.documents.ids(space.documents.highest(scoring, _N_DOCUMENTS, len(table)))
     found = corpus.documents(["preview"], {"id": sorted({id_ for ids in typical for id_ in ids})})
-    previews = dict(zip(found["id"], found["preview"].fillna(""), strict=True))
+    previews = dict(zip(found["id"], map(excerpt, found["preview"].fillna("")), strict=True))
     loadings, columns = space.loadings(), {term: n for n, term in enumerate(space.terms)}
     topics = []
     for row, ids in zip(table.itertuples(), typical, strict=True):

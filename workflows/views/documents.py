@@ -8,6 +8,7 @@ import numpy as np
 import plotly.graph_objects as go
 import pyarrow as pa
 
+from semspace.pipeline.ingest import PREVIEW_CHARACTERS
 from semspace.pipeline.latent import unit_rows
 from semspace.pipeline.maps.layout import lay_out
 from semspace.pipeline.maps.regions import groups_of, names_of
@@ -20,11 +21,10 @@ from semspace.workflows.views import style
 from semspace.workflows.views.style import HIDDEN, MUTED, finished, plain
 
 PIXELS = np.array([800, 620])  # of a map in a notebook, about
-MOST_POINTS = 50_000  # the neighbours are exact, so the work grows with their square
 
+_MOST_POINTS = 50_000  # the neighbours are exact, so the work grows with their square
 _N_REGIONS, _POINTS_PER_REGION = 28, 20
 _CORE_SAMPLE = 200
-_SHOWN_CHARACTERS = 200
 _SYMBOLS = ("circle", "diamond", "cross")
 _LABELLED_TERMS = 2500
 
@@ -38,7 +38,7 @@ class DocumentMap:
 
     @classmethod
     def of(cls, space: Space, n: int, columns: list[str], where: Where | None, seed: int) -> Self:
-        check_range("sample", n, 1, MOST_POINTS)
+        check_sample(n, seed)
         sample = Sample.of(space, n, list(dict.fromkeys(["id", "preview", *columns])), where, seed)
         places = lay_out(unit_rows(space.comparing()(sample.vectors)), seed)
         return cls(space, sample, places, seed)
@@ -67,9 +67,7 @@ class DocumentMap:
 
 
 def term_map(space: Space, n: int, seed: int) -> go.Figure:
-    check_count("sample", n)
-    check_range("sample", n, 1, MOST_POINTS)
-    check_count("seed", seed, least=0)
+    check_sample(n, seed)
     points = space.term_points()
     columns = np.flatnonzero(points.any(axis=1))[:n]
     if not len(columns):
@@ -92,16 +90,26 @@ def term_map(space: Space, n: int, seed: int) -> go.Figure:
     return _map([_dots(places, list(map(plain, terms)), colours), words], "Map of terms", note)
 
 
+def check_sample(n: int, seed: int) -> None:
+    check_count("sample", n)
+    check_range("sample", n, 1, _MOST_POINTS)
+    check_count("seed", seed, least=0)
+
+
 def descriptions(documents: pa.Table) -> list[str]:
     """What hovering shows."""
     pairs = zip(documents["id"].to_pylist(), documents["preview"].to_pylist(), strict=True)
     return [
-        f"<b>{plain(id_, 60)}</b><br>{style.wrapped((preview or '')[:_SHOWN_CHARACTERS])}"
-        for id_, preview in pairs
+        f"<b>{plain(id_, 60)}</b><br>{style.wrapped(excerpt(preview))}" for id_, preview in pairs
     ]
 
 
-def first_values(column: pa.ChunkedArray) -> list[str | None]:
+def excerpt(preview: str | None) -> str:
+    """With a mark where the text goes on."""
+    return f"{preview}…" if len(preview or "") >= PREVIEW_CHARACTERS else preview or ""
+
+
+def _first_values(column: pa.ChunkedArray) -> list[str | None]:
     """As text. A list stands for its first item."""
     firsts = (next(iter(v), None) if isinstance(v, list) else v for v in column.to_pylist())
     return [None if value is None else str(value) for value in firsts]
@@ -138,7 +146,7 @@ def _dot_size(n_points: int) -> float:
 
 
 def _dots_by_value(places: Array, texts: Any, column: pa.ChunkedArray) -> list[go.Scatter]:
-    values = first_values(column)
+    values = _first_values(column)
     common = Counter(filter(None, values)).most_common(len(MUTED) * len(_SYMBOLS))
     numbers = {value: number for number, value in enumerate(sorted(dict(common)))}
     groups, traces = np.array([numbers.get(value or "", -1) for value in values]), []

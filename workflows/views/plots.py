@@ -149,4 +149,4 @@ class Plots:
 
 
 def _about(som: SOM) -> str:
-    return f"The space {som.space.name} on {som.size}×{som.size} nodes."
+    return f"Of {som.space.name}: {som.summary()}."

@@ -96,11 +96,11 @@ def ticks(names: Iterable[object], limit: int = 32) -> dict[str, Any]:
 
 def square_grid(names: Sequence[object]) -> dict[str, Any]:
     """The layout of a heat map with these names along both sides."""
-    axis = ticks(names, 26) | {"constrain": "domain"}
+    axis = ticks(names, 26)
     return {
-        "height": 280 + min(44 * len(names), max(480, 16 * len(names))),
-        "xaxis": axis | {"tickangle": -45},
-        "yaxis": axis | {"scaleanchor": "x", "autorange": "reversed"},
+        "height": 260 + min(44 * len(names), max(420, 16 * len(names))),
+        "xaxis": axis | {"tickangle": -45 if len(names) <= 20 else -90},
+        "yaxis": axis | {"autorange": "reversed"},
     }
 
 
@@ -183,7 +183,7 @@ def widths(texts: Sequence[str]) -> Array:
 def tag(x: float, y: float, text: str, shift: float = 0) -> dict[str, Any]:
     """A label that can be read on any ground."""
     place = {"x": float(x), "y": float(y), "yshift": shift, "xanchor": "center"}
-    return {"text": plain(text), "showarrow": False, "bgcolor": "rgba(255,255,255,0.8)"} | place
+    return {"text": plain(text), "showarrow": False, "bgcolor": "rgba(255,255,255,0.78)"} | place
 
 
 def shortened(text: str, limit: int = 30) -> str:
