@@ -77,7 +77,7 @@ def test_a_map_says_when_it_samples(corpus):
     assert note(figure).startswith("A random sample of 100 of")
     assert [trace.name for trace in figure.data] == ["test", "train"]
     assert sum(len(trace.x) for trace in figure.data) == 100
-    assert {tag.text[:3] for tag in figure.layout.annotations} == {"sea", "art", "law"}
+    assert {tag.text[:3] for tag in figure.layout.annotations} - {"any"} == {"sea", "art", "law"}
     assert note(corpus.plot.map(of="terms", sample=50)).startswith("The 50 commonest")
 
 

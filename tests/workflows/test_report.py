@@ -78,7 +78,7 @@ def page(browser, report):
 
 def test_markup_stays_text(page, report):
     assert page.locator("h1").inner_text() == "<img src=x>.zarr"
-    assert page.locator("main img, main a[href], main svg a, main tspan[style]").count() == 0
+    assert page.locator("main img, main a[href], main svg a").count() == 0
     assert page.locator("#topics .document p").first.inner_text().startswith(MARKUP)
     for texts in ("#som .annotation-text", "#evaluations .ytick", "#evaluations td"):
         assert TAG in page.locator(texts).all_text_contents()

@@ -8,11 +8,11 @@ import numpy as np
 import plotly.graph_objects as go
 import pyarrow as pa
 
-from semspace.pipeline.ingest import PREVIEW_CHARACTERS
 from semspace.pipeline.latent import unit_rows
 from semspace.pipeline.maps.layout import lay_out
 from semspace.pipeline.maps.regions import groups_of, names_of
 from semspace.pipeline.maps.sample import Sample
+from semspace.pipeline.sharding import PREVIEW_CHARACTERS
 from semspace.pipeline.space import Space
 from semspace.storage.errors import InputError, check_count, check_range
 from semspace.storage.rows import Array
