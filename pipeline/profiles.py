@@ -75,4 +75,4 @@ def _ends(load: Callable[[Block], Array], block: Block) -> Array:
 
 
 def _histogram(load: Callable[[Block], Array], edges: list[Array], block: Block) -> Array:
-    return np.histogram2d(*load(block).T, edges)[0].astype(np.int64)
+    return np.histogramdd(load(block), edges)[0].astype(np.int64)

@@ -55,7 +55,7 @@ class Space(BaseSpace):
             raise InputError(f"{self.name!r} has no singular values. Ask an LSA or word space.")
         return self._array("singular_values")
 
-    def term_points(self) -> Array:
+    def term_units(self) -> Array:
         """Terms × axes, of length 1 or 0: the points that terms are clustered and mapped by."""
         return unit_rows(self._compared_terms())
 

@@ -141,7 +141,7 @@ def _labelled_rows(learnt_from: Where | None, shard: Shard) -> tuple[Array, Arra
 
 
 def _sizes(split: Callable[[Shard], Any], block: Block) -> list[int]:
-    return [np.count_nonzero(rows) for rows in split(block[0])[:2]]
+    return [int(rows.sum()) for rows in split(block[0])[:2]]
 
 
 def _scored(

@@ -33,7 +33,7 @@ def lay_out(units: Array, seed: int = 0) -> Array:
         mean, plane = principal_plane(units)
         start, neighbours = (units - mean) @ plane.T, _nearest(units)
     start *= _START_SPREAD / np.maximum(start.std(axis=0), 1e-12)
-    places = (start + rng.normal(0, 0.01, start.shape)).astype(np.float32)
+    places: Array = (start + rng.normal(0, 0.01, start.shape)).astype(np.float32)
     for rate in np.linspace(1, 0, _EPOCHS, endpoint=False, dtype=np.float32):
         others = rng.integers(len(units), size=(len(units) + neighbours.shape[1], _REPELLED))
         _descend(places, neighbours, others, rate)

@@ -54,7 +54,8 @@ class Sample:
         work = [(b, d - f) for b, d, f in zip(blocks, by_block, firsts, strict=False) if len(d)]
         parts = graphs.map_items(partial(_take, columns, space.vocabulary), work, resources)
         tables, vectors, rows = zip(*parts, strict=True)
-        is_placed = compared(joined := np.concatenate(vectors)).any(axis=1)
+        joined = np.concatenate(vectors)
+        is_placed = np.asarray(compared(joined).any(axis=1))
         if not is_placed.any():
             raise InputError(f"None of these documents has a place in the space {space.name!r}.")
         documents = concat(tables).filter(is_placed)

@@ -1,6 +1,7 @@
 """Commands that show a store."""
 
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from semspace.workflows.cli.output import print_frame, print_json
 from semspace.workflows.cli.spaces import HIT_COLUMNS
 
 
-def _page(default: str) -> Any:
+def _page(default: str) -> Callable[[options.Command], options.Command]:
     return click.option(
         "-o", "--output", default=default, metavar="FILE", show_default=True, help="The report."
     )

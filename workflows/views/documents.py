@@ -50,7 +50,7 @@ class DocumentMap:
         names = [style.shortened(name) for name in names]
         cores = np.array([_core(self.places[groups == group]) for group in range(len(names))])
         shifts = style.without_overlap(zoom * PIXELS * cores, names)
-        return groups, [style.tag(*cores[g], names[g], shift) for g, shift in shifts.items()]
+        return groups, [style.tag(cores[g], names[g], shift) for g, shift in shifts.items()]
 
     def figure(self, by: str | None = None, hover: bool = True) -> go.Figure:
         groups, tags = self.tags(_N_REGIONS)
@@ -68,7 +68,7 @@ class DocumentMap:
 
 def term_map(space: Space, n: int, seed: int) -> go.Figure:
     check_sample(n, seed)
-    points = space.term_points()
+    points = space.term_units()
     columns = np.flatnonzero(points.any(axis=1))[:n]
     if not len(columns):
         raise InputError(f"No term has a place in the space {space.name!r}.")
@@ -152,10 +152,8 @@ def _dots_by_value(places: Array, texts: Any, column: pa.ChunkedArray) -> list[g
     groups, traces = np.array([numbers.get(value or "", -1) for value in values]), []
     for value, number in [("(other or none)", -1), *numbers.items()]:
         shape, colour = divmod(number, len(MUTED))
-        marker = {"color": MUTED[colour], "symbol": _SYMBOLS[shape]}
-        marker = (marker if number >= 0 else {"color": "#c3c9d1"}) | {
-            "size": _dot_size(len(places))
-        }
+        look = {"color": MUTED[colour], "symbol": _SYMBOLS[shape]}
+        marker = {"size": _dot_size(len(places)), **(look if number >= 0 else {"color": "#c3c9d1"})}
         if (own := groups == number).any():
             traces.append(_dots(places[own], texts[own], marker, plain(value, 30)))
     return traces

@@ -100,7 +100,7 @@ def _tags(found: Regions) -> list[dict[str, Any]]:
     places, margins = np.array([i[1:3] for i in islands], float), style.widths(texts) / (2 * scale)
     places[:, 0] = np.clip(places[:, 0], margins - 0.5, len(found.numbers) - 0.5 - margins)
     shifts = style.without_overlap(scale * places * (1, -1), texts)
-    return [style.tag(*places[n], texts[n], shift) for n, shift in shifts.items() if texts[n]]
+    return [style.tag(places[n], texts[n], shift) for n, shift in shifts.items() if texts[n]]
 
 
 def _shades() -> list[tuple[float, str]]:

@@ -109,10 +109,9 @@ class Plots:
         note, texts = _about(som), [texts] if isinstance(texts, str) else list(texts)
         if isinstance(documents, int):
             note += " Crosses are documents drawn at random."
-            documents = (
-                Sample.of(som.space, documents, ["id"], seed=seed).documents["id"].to_pylist()
-            )
-        ids = [documents] if isinstance(documents, str) else list(documents)
+            ids = Sample.of(som.space, documents, ["id"], seed=seed).documents["id"].to_pylist()
+        else:
+            ids = [documents] if isinstance(documents, str) else list(documents)
         marked = [som.locate(ids).rename(columns={"id": "text"})] if ids else []
         marked += [som.place(texts).assign(text=texts)] if texts else []
         crosses = pd.concat(marked).query("row >= 0") if marked else None

@@ -177,13 +177,13 @@ def without_overlap(pixels: Array, texts: Sequence[str], may_move: bool = True) 
 
 def widths(texts: Sequence[str]) -> Array:
     """About how many pixels each label takes."""
-    return _CHARACTER_PIXELS * np.array([_columns(text) + 2 for text in texts])
+    return np.array([_CHARACTER_PIXELS * (_columns(text) + 2) for text in texts])
 
 
-def tag(x: float, y: float, text: str, shift: float = 0) -> dict[str, Any]:
+def tag(place: Sequence[float] | Array, text: str, shift: float = 0) -> dict[str, Any]:
     """A label that can be read on any ground."""
-    place = {"x": float(x), "y": float(y), "yshift": shift, "xanchor": "center"}
-    return {"text": plain(text), "showarrow": False, "bgcolor": "rgba(255,255,255,0.78)"} | place
+    where = {"x": float(place[0]), "y": float(place[1]), "yshift": shift, "xanchor": "center"}
+    return {"text": plain(text), "showarrow": False, "bgcolor": "rgba(255,255,255,0.78)"} | where
 
 
 def shortened(text: str, limit: int = 30) -> str:

@@ -47,7 +47,7 @@ def neighbourhood(space: Space, term: str, n: int) -> go.Figure:
         cliponaxis=False,
         hoverinfo="skip",
     )
-    centre = style.tag(0, 0, str(term)) | {"font": {"size": 20, "color": ORANGE}}
+    centre = style.tag((0, 0), str(term)) | {"font": {"size": 20, "color": ORANGE}}
     note = (
         f"Its {len(near)} nearest terms in {space.name}, with scores. Larger dots are nearer, "
         "and like terms are side by side."
