@@ -6,11 +6,12 @@ import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from semspace.pipeline.drift import unknown_share
 from semspace.pipeline.ingest import Ingested, Ingestion, IngestOptions
 from semspace.pipeline.text.analyser import AnalyserFunction
 from semspace.pipeline.text.options import TextOptions
 from semspace.storage.inputs.options import ReadOptions
-from semspace.storage.store import PathLike, store_root
+from semspace.storage.store import PathLike, Store, store_root
 from semspace.workflows.corpus import Corpus
 from semspace.workflows.terminal import working
 
@@ -93,9 +94,19 @@ def log_result(ingested: Ingested, seconds: float) -> None:
         + f". The store has {totals.documents:,} documents ({totals.empty_documents:,} without "
         f"terms), {totals.tokens:,} tokens and {totals.terms:,} terms."
     )
+    if changes.added or changes.updated:
+        _log_unknown_words(store)
     if changes.rejected:
         first, *others = (stored.path for stored in store.manifest.rejects)
         where = first.rpartition("/")[0] if others else first
         log.warning(
             "Bad records skipped: %s. See %s/%s", f"{changes.rejected:,}", store.root, where
         )
+
+
+def _log_unknown_words(store: Store) -> None:
+    new = [shard for shard in store.shards() if shard.entry.version == store.manifest.version]
+    names = [name for name, entry in store.manifest.spaces.items() if entry.n_axes]
+    if names:
+        shares = (f"{unknown_share(store, name, new):.1%} to {name!r}" for name in names)
+        log.info("Placed them. Of their words, unknown are %s.", ", ".join(shares))

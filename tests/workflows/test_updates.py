@@ -4,12 +4,14 @@ import signal
 import subprocess
 import sys
 import time
+from collections import Counter
 
 import pandas as pd
 import pytest
 from corpora import themed
 
 import semspace as ss
+from semspace.storage.objects import Writer
 
 
 def write(path, **columns):
@@ -111,3 +113,28 @@ def test_an_odd_file_does_not_erase_the_chosen_columns(store, tmp_path):
 def test_keep_text_adds_the_text_of_stored_documents(store, tmp_path):
     ss.ingest(store, path := write(tmp_path / "a.csv", text=["words"]))
     assert ss.ingest(store, path, keep_text=True).documents()["text"].tolist() == ["words"]
+
+
+def test_a_stopped_run_s_shards_and_vectors_are_reused(store, built, monkeypatch):
+    more, written, real = themed(200, seed=1), [], Writer._write
+
+    def write(self, name, files):
+        if name.endswith(stop_at):
+            raise KeyboardInterrupt
+        written.append(name)
+        return real(self, name, files)
+
+    monkeypatch.setattr(Writer, "_write", write)
+    with ss.resources(workers=1):
+        for stop_at in ("3-0-2/counts", "vectors/0/3-0-2"):  # noqa: B007 (`write` reads it)
+            with pytest.raises(KeyboardInterrupt):
+                ss.ingest(store, more, shard_size=50)
+        next(store.glob("data/*/shards/3-0-0/terms.parquet")).write_bytes(b"torn")
+        stop_at = "nothing"
+        corpus = ss.ingest(store, more, shard_size=50)
+    counts = Counter(name for name in written if "vectors" in name or name.endswith("counts"))
+    assert (len(counts), [name for name, n in counts.items() if n > 1]) == (
+        8,
+        ["shards/3-0-0/counts"],
+    )
+    assert corpus.verify()
