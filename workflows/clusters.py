@@ -52,6 +52,11 @@ _WORKER_CONFIG = {
     "distributed.worker.memory.pause": False,  # it would wait for ever on the cache of shards
     "distributed.worker.profile.enabled": False,
 }
+# With Dask's setting of glibc, each task would fault in the pages of its result afresh.
+_WORKER_VARIABLES = {
+    "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+}
 
 
 class Cluster(msgspec.Struct, forbid_unknown_fields=True, frozen=True):
@@ -140,7 +145,7 @@ def _processes(cluster: Cluster) -> Iterator[Connection]:
             f"memory, and the cap is {format_size(memory)}. Raise memory, or lower workers."
         )
     with (
-        _environment_restored(),
+        _environment(_WORKER_VARIABLES),
         TemporaryDirectory(prefix="semspace-") as folder,
         dask.config.set({**_WORKER_CONFIG, "temporary-directory": folder}),
         _scheduler(
@@ -163,6 +168,7 @@ def _slurm(cluster: Cluster) -> Iterator[Connection]:
             connection.address,
             connection.client.security,
             _WORKER_CONFIG,
+            _WORKER_VARIABLES,
             cores=cluster.cores,
             memory=f"{parse_size(cluster.memory or 0)}B",
             queue=cluster.queue,
@@ -201,13 +207,16 @@ def _scheduler(tls: bool, **options: Any) -> Iterator[Connection]:
         except RuntimeError as error:
             raise ResourceError(f"{error}. Check the cluster's host or interface.") from error
         stack.enter_context(started)
-        yield stack.enter_context(connect(started.scheduler_address, security))
+        connection = stack.enter_context(connect(started.scheduler_address, security))
+        connection.client.direct_to_workers = True  # what reaches the scheduler reaches us
+        yield connection
 
 
 @contextmanager
-def _environment_restored() -> Iterator[None]:
-    """Dask sets its workers' variables, such as OMP_NUM_THREADS, in this process too."""
+def _environment(variables: dict[str, str]) -> Iterator[None]:
+    """Set variables for workers to inherit. Those that Dask sets here for them are undone too."""
     before = dict(os.environ)
+    os.environ.update(variables | before)
     try:
         yield
     finally:

@@ -25,7 +25,11 @@ _TRIES = 2  # jobs for each place, without any worker joining
 
 
 def job_script(
-    scheduler: str, security: "Security", config: Mapping[str, Any], **options: Any
+    scheduler: str,
+    security: "Security",
+    config: Mapping[str, Any],
+    variables: Mapping[str, str],
+    **options: Any,
 ) -> str:
     """The script of a job with one worker. `options` are those of dask-jobqueue's `SLURMJob`.
 
@@ -45,7 +49,8 @@ def job_script(
             "distributed.comm.tls.worker.cert": keys["cert"],
             "distributed.comm.tls.worker.key": keys["key"],
         }
-    exports = [f"export {_variable(key)}={shlex.quote(str(config[key]))}" for key in config]
+    variables = {**variables, **{_variable(key): str(value) for key, value in config.items()}}
+    exports = [f"export {name}={shlex.quote(value)}" for name, value in variables.items()]
     site = dask.config.get("jobqueue.slurm")
     prologue = options.pop("job_script_prologue") or site["job-script-prologue"] or []
     private = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]

@@ -54,10 +54,10 @@ def map_reduce(
     """
     graph = _Graph(is_remote=bool(resources.client))
     level = graph.add_map(function, items)
-    while len(level) > 1:
+    while len(level) > 2:  # two halves get here sooner side by side than through a last task
         level = graph.add_merges(merge, level)
-    result: Result = _compute(graph, level, resources, None)[0]
-    return result
+    parts: list[Result] = _compute(graph, level, resources, None)
+    return merge(parts) if len(parts) > 1 else parts[0]
 
 
 def n_waiting(n_items: int) -> int:

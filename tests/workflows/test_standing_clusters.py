@@ -65,7 +65,7 @@ def test_a_store_and_inputs_on_s3_give_the_same_model(address, s3, store, monkey
     s3fs.S3FileSystem().pipe_file("bucket/in/documents.parquet", DOCUMENTS.to_parquet())
     expected = ss.ingest(store, DOCUMENTS, shard_size=120).fit(ss.LSA(4))
     with ss.resources(scheduler=address):
-        corpus = ss.ingest("s3://bucket/store", DOCUMENTS, shard_size=120)
+        corpus = ss.ingest("s3://bucket/store", "s3://bucket/in/", shard_size=120)
         space = corpus.fit(ss.LSA(4))
     assert_same(space, expected)
     s3fs.S3FileSystem.clear_instance_cache()
