@@ -90,7 +90,7 @@ class Connection:
                 futures = self.client.get(graph, outputs, sync=False)
             try:
                 return self._gathered(futures, set(homes.values()), advance)
-            finally:
+            finally:  # this also ends the tasks and the gathering of a graph that failed
                 for future in futures:
                     future.release()
 
@@ -106,17 +106,14 @@ class Connection:
         gathering = asyncio.run_coroutine_threadsafe(
             self.client.gather(futures, asynchronous=True), self.client.loop.asyncio_loop
         )
-        try:
-            n_told = 0
-            while not concurrent.futures.wait([gathering], _LOOK_SECONDS).done:
-                if homes - {worker.address for worker in self.workers()}:
-                    self._rehome()
-                for _ in range(n_told, sum(future.done() for future in futures)):
-                    advance()
-                    n_told += 1
-            return list(gathering.result())
-        finally:
-            gathering.cancel()
+        n_told = 0
+        while not concurrent.futures.wait([gathering], _LOOK_SECONDS).done:
+            if homes - {worker.address for worker in self.workers()}:
+                self._rehome()
+            for _ in range(n_told, sum(future.done() for future in futures)):
+                advance()
+                n_told += 1
+        return list(gathering.result())
 
     def _rehome(self) -> None:
         """Once it has had no worker at all, Dask makes a task wait for the one that it prefers."""

@@ -1,7 +1,7 @@
 """Worker processes beside threads, and what they move.
 
 python tests/benchmarks/cluster.py speed FOLDER_OF_PARQUET lsa|plsa [REPEATS]
-python tests/benchmarks/cluster.py moved FOLDER_OF_PARQUET [PARTITIONS]
+python tests/benchmarks/cluster.py moved FOLDER_OF_PARQUET [PARTITIONS [WORKERS,...]]
 """
 
 import shutil
@@ -38,7 +38,7 @@ def speed(inputs, kind, repeats=3):
             row("1 worker process", timed("--scheduler", address), threads)
 
 
-def moved(inputs, partitions=None):
+def moved(inputs, partitions=16, workers="2,4,8"):
     """The median graph of each fit: an LSA pass, or a PLSA step."""
     import traffic
 
@@ -47,11 +47,11 @@ def moved(inputs, partitions=None):
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         corpus = ss.ingest(folder / "store", inputs, language="none")
-        for n_workers in (2, 4, 8):
+        for n_workers in map(int, workers.split(",")):
             with services.dask_cluster(folder / str(n_workers), n_workers) as (address, _):
-                for model in (ss.LSA(100), ss.PLSA(64, max_passes=1)):
+                for model in (ss.LSA(100, max_passes=6), ss.PLSA(64, max_passes=1)):
                     with ss.resources(scheduler=address), traffic.recording() as log:
-                        corpus.fit(model, partitions=partitions and int(partitions))
+                        corpus.fit(model, partitions=int(partitions))
                     passes = [graph for graph in log if graph.name in ("on_partition", "on_tagged")]
                     counts = [(g.n_tasks, g.sent, sum(g.received), g.served) for g in passes]
                     n_tasks, *sizes = map(statistics.median, zip(*counts, strict=True))

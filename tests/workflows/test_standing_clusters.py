@@ -142,17 +142,23 @@ def empty(tmp_path):
         yield address, scheduler, start
 
 
-def test_a_scheduler_that_dies_midway_is_named(empty, store, tmp_path):
+@pytest.mark.parametrize("event", ["the scheduler dies", "Ctrl-C"])
+def test_a_run_that_is_stopped_midway_says_why(empty, store, tmp_path, event):
     address, scheduler, start = empty
     start("worker")
     ss.ingest(store, DOCUMENTS)
     command = [*SEMSPACE, "fit", store, "plsa", "-k", 6, "--tol", 0, "--scheduler", address]
     with services.process(command, tmp_path / "driver") as driver:
         services.until(lambda: any(store.glob("checkpoints/*/topics-*")), "a pass")
-        scheduler.kill()
-        assert driver.wait(20) == 2
+        if event == "Ctrl-C":
+            driver.send_signal(signal.SIGINT)
+            status, message = 130, "Interrupted"
+        else:
+            scheduler.kill()
+            status, message = 2, f"scheduler at {address} has stopped"
+        assert driver.wait(30) == status
     said = (tmp_path / "driver" / "log").read_text()
-    assert f"scheduler at {address} has stopped" in said.splitlines()[-1]
+    assert message in said.splitlines()[-1]
     assert "Traceback" not in said
 
 
