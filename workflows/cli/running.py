@@ -55,14 +55,16 @@ def _print_plan(planned: dict[str, Any]) -> None:
     )
     if not (job := planned["job"]):
         return
-    corpus = planned["corpus"]
+    corpus, free = planned["corpus"], planned["free_disk"]
+    room = "" if free is None else f", and {format_size(free)} is free"
     print(
         f"\nAbout {corpus['documents']:,} documents and {corpus['terms']:,} terms, "
         f"from a sample of {corpus['sampled_documents']:,}.\n"
         f"Peak memory {format_size(planned['memory'])}; "
-        f"the store grows by {format_size(planned['disk'])}.\n"
-        f"Suggested: {job['jobs']} × {job['cores']} cores and {format_size(job['memory'])}. "
-        f"The least that works is 1 core and {format_size(job['least_memory'])}."
+        f"the store grows by {format_size(planned['disk'])}{room}.\n"
+        f"Suggested size: jobs = {job['jobs']}, cores = {job['cores']}, "
+        f"memory = {format_size(job['memory'])}. "
+        f"The least that works is one core and {format_size(job['least_memory'])}."
     )
     for name, stage in planned["stages"].items():
         if "problem" in stage:

@@ -8,7 +8,7 @@ from semspace.pipeline.drift import DRIFT_THRESHOLD
 from semspace.pipeline.kinds import KINDS
 from semspace.pipeline.space import Space
 from semspace.pipeline.vocabulary import MatrixOptions
-from semspace.storage.errors import InputError, check_choice, check_range, listing
+from semspace.storage.errors import InputError, check_choice, check_count, check_range, listing
 from semspace.storage.manifest import Manifest
 from semspace.storage.store import Store
 from semspace.workflows.corpus import Corpus
@@ -66,6 +66,7 @@ class Fit(Stage):
         policy, parameters, matrix = ({k: given[k] for k in given if k in keys} for keys in groups)
         if "max_drift" in policy and policy.get("refit", "drift") != "drift":
             raise InputError('max_drift only applies with refit = "drift". Leave it out.')
+        check_count("random_state", parameters.get("random_state", 0), least=0)
         model = kind.model_class()(**parameters)
         model.check_parameters()
         return _policy(**policy) | {"model": model.get_params(), "matrix": _matrix(kind, matrix)}

@@ -41,6 +41,10 @@ class Forecast:
         self.stages = [stage for stage in stages if stage.name not in self.unknown]
 
     @property
+    def free_bytes(self) -> float:
+        return self._writer.root.free_bytes()
+
+    @property
     def n_tasks(self) -> int:
         """Of the widest pass."""
         widths = (needs.whole.n_tasks() for needs in self._needs.values())

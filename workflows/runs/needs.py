@@ -20,7 +20,7 @@ from semspace.pipeline.estimator import Model
 from semspace.pipeline.execution.intrinsics import LANES
 from semspace.pipeline.execution.resources import BASELINE_BYTES, Resources
 from semspace.pipeline.lsa.model import LSA
-from semspace.pipeline.matrix import Block, ShardedMatrix
+from semspace.pipeline.matrix import LOADING_BYTES_PER_NNZ, Block, ShardedMatrix
 from semspace.pipeline.rieger.alpha import bands_of
 from semspace.pipeline.wordspace.windows import TOKENS_AT_ONCE
 from semspace.storage.checkpoints import Checkpoints
@@ -28,7 +28,7 @@ from semspace.storage.objects import Writer
 
 _BYTES_PER_NNZ = 8  # a column and a value
 _INDEX_BYTES_PER_NNZ = 3.5
-_MOST_BANDS = 64
+_MOST_BANDS, _PANELS_AT_ONCE = 64, 8
 _PAIRS_EXPONENT = 0.7  # distinct pairs of terms grow with this power of the text
 
 
@@ -138,7 +138,7 @@ class Needs:
 
 
 class _OfIndex(Needs):
-    passes, row_bytes = 1, 0
+    passes = 1
 
     @property
     def vector_bytes(self) -> float:
@@ -174,7 +174,10 @@ class _OfClassifiers(Needs):
         )
         n_rows = sum(self._labels.n_labelled)
         examples = self.row_bytes * n_rows / self.whole.shape[0]
-        panels = 4 * LANES * (3 * self.whole.n_columns + 2 * n_rows) * min(n_panels, 8)
+        # The weights and duals of those solved at once.
+        panels = (
+            4 * LANES * (3 * self.whole.n_columns + 2 * n_rows) * min(n_panels, _PANELS_AT_ONCE)
+        )
         return [asked._replace(held_bytes=examples + max(examples, panels))]  # mixing copies them
 
 
@@ -195,8 +198,6 @@ class _OfMeaningPoints(Needs):
 
 
 class _OfWindows(Needs):
-    row_bytes = 0
-
     def reservations(self, resources: Resources) -> list[Reservation]:
         counting, is_in_memory = self._asked(self.model.fit, resources)
         parameters, n_terms = self.model.get_params(), self.whole.n_columns
@@ -206,14 +207,17 @@ class _OfWindows(Needs):
         n_tokens = self.whole.store.manifest.totals.tokens
         streams = is_in_memory * 4 * (n_tokens + parameters["window"] * self.whole.shape[0])
 
-        n_bands = min(math.ceil(n_tokens / TOKENS_AT_ONCE), _MOST_BANDS)
+        n_bands = min(math.ceil(n_tokens / TOKENS_AT_ONCE) + 1, _MOST_BANDS)
         bands = [Block(None, math.ceil(n_terms / n_bands), n_pairs // n_bands)] * n_bands
         lsa = LSA(parameters["n_components"])
         svd, _ = self._asked(lsa.fit, resources, blocks=bands, n_columns=n_contexts)
+        if is_in_memory:  # a task then loads nothing
+            svd = svd._replace(task_bytes=svd.task_bytes - LOADING_BYTES_PER_NNZ * bands[0].nnz)
         pairs = _BYTES_PER_NNZ * n_pairs
         return [
             counting._replace(held_bytes=streams + is_in_memory * 2 * pairs),  # and their PPMI
             svd._replace(held_bytes=streams + pairs),
+            svd._replace(model_bytes=8 * self.n_axes * n_terms, work=counting.work),  # projecting
         ]
 
 

@@ -40,7 +40,8 @@ def plan(path: PathLike) -> dict[str, Any]:
         store = workflow.store()
         reasons = _reasons(workflow, store)
         stages = {name: {"runs": bool(why), "reason": why} for name, why in reasons.items()}
-        planned = {"stages": stages, "corpus": None, "memory": 0, "disk": 0, "job": None}
+        planned: dict[str, Any] = {"stages": stages, "memory": 0, "disk": 0}
+        planned |= dict.fromkeys(["corpus", "free_disk", "job"])
         due = [s for s in workflow.stages if reasons[s.name] and not isinstance(s, Collect)]
         if due:
             from semspace.workflows.runs.forecast import Forecast
@@ -95,6 +96,7 @@ def _predicted(
         },
         "memory": max(facts.get("memory", 0) for facts in stages.values()),
         "disk": sum(facts.get("disk") or 0 for facts in stages.values()),
+        "free_disk": forecast.free_bytes if math.isfinite(forecast.free_bytes) else None,
         "job": _job(forecast),
     }
 

@@ -42,7 +42,8 @@ class Sample:
     @classmethod
     def of(cls, settings: dict[str, Any], store: Store, folder: Path) -> Self:
         """Ingest a sample of all the inputs into `folder`."""
-        documents, text_bytes = ingestion(folder / "all", **settings).sample(SAMPLE_BYTES)
+        ngrams = settings.get("ngrams") or 1
+        documents, text_bytes = ingestion(folder / "all", **settings).sample(SAMPLE_BYTES // ngrams)
         corpus = _ingested(documents, settings, folder)
         of_inputs = text_bytes / documents["text"].nbytes
         scale = max(of_inputs, store.manifest.totals.documents / len(corpus), 1)
@@ -52,7 +53,6 @@ class Sample:
             new_bytes = coming.sample(SAMPLE_BYTES // 16)[1] if coming.has_work() else 0
         text_bytes = round(text_bytes * scale / of_inputs)
 
-        ngrams = settings.get("ngrams") or 1
         size = shard_bytes(text_bytes, ngrams)
         by_rows = scale * len(corpus) / (settings.get("shard_size") or SHARD_ROWS)
         n_shards = math.ceil(max(text_bytes / size, by_rows))
@@ -62,9 +62,9 @@ class Sample:
 
     @cached_property
     def totals(self) -> Totals:
-        *sums, _ = msgspec.structs.astuple(self.corpus.store.manifest.totals)
+        own = msgspec.structs.asdict(self.corpus.store.manifest.totals)
         terms = self._n_terms(self._df(self.corpus.matrix("counts", max_terms=None)), 1, math.inf)
-        return Totals(*[*(round(self.scale * n) for n in sums), terms])
+        return Totals(**{name: round(self.scale * n) for name, n in own.items()} | {"terms": terms})
 
     @property
     def stored_bytes(self) -> int:

@@ -60,8 +60,7 @@ class Stage(ABC):
     @property
     def files(self) -> dict[str, str]:
         """Those that it reads besides any inputs, by key."""
-        named = (key for key in self.file_keys if key in self.table)
-        files = {key: self.path(key) for key in named if not isinstance(self.table[key], list)}
+        files = {key: self.path(key) for key in self.file_keys if key in self.table}
         for key, path in files.items():
             if not is_url(path) and not Path(path).is_file():
                 raise InputError(f"There is no file {path}. Check {key!r}.")

@@ -71,14 +71,14 @@ def within(place: object) -> Iterator[None]:
 
 
 def _typed(key: str, value: Any, annotation: Any) -> Any:
-    if annotation is Parameter.empty or isinstance(annotation, str):
-        return value
     choices = get_args(annotation)
+    if annotation is Parameter.empty or isinstance(annotation, str) or os.PathLike[str] in choices:
+        return value  # paths are checked where they are resolved
     if value == "none" and NoneType in choices and str not in choices:  # TOML has no null
         return None
     try:
         # Only a check: converting would turn min_df = 1, one document, into 1.0, all of them.
-        msgspec.convert(value, str if os.PathLike[str] in choices else annotation)
+        msgspec.convert(value, annotation)
     except msgspec.ValidationError as error:
         cause = re.sub(r"object|null|str\b", lambda m: _TOML_NAMES[m[0]], str(error))
         raise InputError(f"The key {key!r} has the wrong type. {cause}.") from None
