@@ -27,7 +27,7 @@ from semspace.storage.checkpoints import Checkpoints, Handle
 
 log = logging.getLogger(__name__)
 
-_NNZ_FOR_TWO_PARTS = (2_000_000, 40_000_000)  # from there on, parts follow the square root
+_NNZ_FOR_TWO_PARTS = 2_000_000  # beyond two parts, passes grow as fast as tasks shrink
 _PANELS_PER_WORKER = 8
 _NNZ_PER_CHECKPOINT = 200_000_000  # about a second of passes; more often would slow a small fit
 _REMEDY = ", or lower --max-terms"
@@ -113,8 +113,7 @@ def solver_for(
 ) -> Iterator[Solver]:
     """Mix the labelled rows, and keep them in memory if they fit there, or else on disk."""
     nnz, n_rows = examples.labelled_nnz(matrix, labels), sum(labels.n_labelled)
-    least, most = _NNZ_FOR_TWO_PARTS
-    n_tasks = 2 * math.ceil(math.sqrt(nnz / most)) if nnz > least else 1
+    n_tasks = 2 if nnz > _NNZ_FOR_TWO_PARTS else 1
     n_parts = min(math.ceil((matrix.chosen_partitions or n_tasks) / n_panels), n_rows)
     n_blocks = examples.count_blocks(matrix, labels, n_parts)
 

@@ -40,7 +40,7 @@ def liblinear(X, y, **parameters):
 def small_blocks(monkeypatch):
     """Make a small corpus take the path of a large one."""
     monkeypatch.setattr(examples, "BLOCK_ROWS", 100)
-    monkeypatch.setattr(solver, "_NNZ_FOR_TWO_PARTS", (1, 40_000_000))
+    monkeypatch.setattr(solver, "_NNZ_FOR_TWO_PARTS", 1)
 
 
 @pytest.mark.filterwarnings("ignore::semspace.SemspaceWarning")
