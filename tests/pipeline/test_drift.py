@@ -118,3 +118,9 @@ def test_the_command(nights, run):
     verdicts = {row[0]: row[-1] for row in map(str.split, run("drift", store).stdout.splitlines())}
     assert (verdicts["plsa"], verdicts["bm25"]) == ("yes", "no")
     assert run("drift", store, "--space", "none").exit_code == 2
+
+
+def test_a_cluster_measures_the_same(nights, run, scheduler):
+    command = ("drift", nights[2].store.root, "--json")
+    here, there = (json.loads(run(*command, *o).stdout) for o in ((), ("--scheduler", scheduler)))
+    assert [row["drift"] for row in there] == pytest.approx([row["drift"] for row in here])
