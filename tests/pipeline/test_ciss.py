@@ -183,7 +183,7 @@ def test_a_class_of_one_has_its_axis_and_is_pointed_out(corpus_of):
         (None, "None of the documents"),
         ([None, "", None], "None of the documents"),
         (["a", "a", None], "only one class, 'a'"),
-        (["Sport", "sport ", "art"], "case or spaces: 'Sport', 'sport '"),
+        (["Top ten", "topten", "art"], "case or spaces: 'Top ten', 'topten'"),
     ],
 )
 def test_labels_that_cannot_be_learnt_get_a_message(corpus_of, labels, message):
