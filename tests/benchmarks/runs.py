@@ -23,6 +23,8 @@ where = { split = "test" }
 [[exports]]
 what = "vectors"
 path = "vectors.parquet"
+[report]
+path = "report.html"
 [gc]
 """
 
@@ -42,7 +44,10 @@ def rerun(source):
         workflow.write_text(NIGHTLY)
         Path(name, "exports").mkdir()
         measure(step(split, source, Path(name, "exports")))
-        row("The first run", measure([SEMSPACE, "run", workflow]))
+        plan = measure([SEMSPACE, "plan", workflow, "--json"])
+        row("The plan", plan)
+        note = f"planned: {plan['memory'] / 1e6:,.0f} MB"
+        row("The first run", measure([SEMSPACE, "run", workflow]), note=note)
         row("A rerun", measure([SEMSPACE, "run", workflow], repeats=5))
 
 

@@ -11,7 +11,7 @@ import semspace as ss
 
 
 @dg.asset(retry_policy=dg.RetryPolicy(max_retries=2, delay=300))  # a retry goes on where it stopped
-def semspace_store() -> dg.MaterializeResult:
+def semspace_store() -> dg.MaterializeResult[None]:
     record = ss.run(os.environ["SEMSPACE_WORKFLOW"])
     return dg.MaterializeResult(
         data_version=dg.DataVersion(str(record["version"])),
