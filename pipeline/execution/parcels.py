@@ -5,7 +5,7 @@ import threading
 import weakref
 from typing import Any
 
-import cloudpickle  # type: ignore[import-untyped]
+import cloudpickle
 import numpy as np
 
 from semspace.storage.rows import Array
