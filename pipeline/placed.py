@@ -173,6 +173,11 @@ def live_vectors(block: Block) -> Array:
     return vectors if kept is None else vectors[kept]
 
 
+def drawn(block: Block, n_rows: int, share: float) -> Array:
+    """Picks about this share of some rows at random, and the same ones each time."""
+    return np.random.default_rng(list(block[0].entry.name.encode())).random(n_rows) < share
+
+
 def _with_ids(ids: pa.Array, block: Block) -> tuple[pa.Table, Array]:
     table = block[0].documents(["id"])
     is_wanted = pc.is_in(table["id"], ids)

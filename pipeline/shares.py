@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from semspace.pipeline import kmeans
 from semspace.pipeline.execution import graphs
-from semspace.pipeline.placed import Block, live_vectors
+from semspace.pipeline.placed import Block, drawn, live_vectors
 from semspace.storage.errors import InputError, check_choice
 from semspace.storage.rows import Array
 from semspace.storage.shards import Where
@@ -127,7 +127,7 @@ def _values(column: str, block: Block) -> tuple[pa.Array, Array]:
 
 def _survey(column: str, share: float, block: Block) -> pa.Array:
     values = _values(column, block)[0]
-    return values.filter(np.random.default_rng(0).random(len(values)) < share)
+    return values.filter(drawn(block, len(values), share))
 
 
 def _mixtures(compared: Callable[[Array], Array], are_decisions: bool, vectors: Array) -> Array:

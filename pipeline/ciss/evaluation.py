@@ -13,7 +13,7 @@ from semspace.pipeline.ciss.decisions import Rule
 from semspace.pipeline.ciss.labels import check_spellings, indicator_rows, label_lists
 from semspace.pipeline.execution import graphs
 from semspace.pipeline.execution.resources import current
-from semspace.pipeline.placed import Block
+from semspace.pipeline.placed import Block, drawn
 from semspace.storage.errors import InputError, listing
 from semspace.storage.manifest import SpaceEntry
 from semspace.storage.rows import Array
@@ -148,7 +148,7 @@ def _scored(
     split: Callable[[Shard], Any], is_held_out: bool, share: float, block: Block
 ) -> tuple[Array, pa.Array]:
     left_out, labelled, lists = split(block[0])
-    is_drawn = np.random.default_rng(0).random(len(lists)) < share
+    is_drawn = drawn(block, len(lists), share)
     chosen = (left_out if is_held_out else labelled) & is_drawn
     return block[0].reader.array(block[1])[chosen], lists.filter(chosen)
 

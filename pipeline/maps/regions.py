@@ -58,4 +58,14 @@ def names_of(rows: Rows, groups: Array, n: int, vocabulary: Vocabulary) -> list[
     """The terms that set each group of documents apart."""
     counts = count_terms(rows, groups, n)
     terms = telling_terms(counts, kmeans.sizes(groups, n), vocabulary)
-    return [" ".join(words[:_NAMING_TERMS]) for words in terms]
+    return [" ".join(_unlike(words)[:_NAMING_TERMS]) for words in terms]
+
+
+def _unlike(words: list[str]) -> list[str]:
+    """Without those that repeat an earlier one, as "films" does "film", or 京 does 北京."""
+    kept: list[str] = []
+    for word in words:
+        pairs = (sorted((word, other), key=len) for other in kept)
+        if not any(len(short.encode()) > 2 and short in long for short, long in pairs):
+            kept.append(word)
+    return kept

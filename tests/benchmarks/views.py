@@ -3,7 +3,6 @@
 `prepare WIKIPEDIA STORE`, then `som STORE`, `figures STORE` or `report STORE` run the parts.
 """
 
-import math
 import sys
 import tempfile
 from pathlib import Path
@@ -48,7 +47,7 @@ def prepare(wikipedia, store):
     articles = pd.factorize(table["id"].str.partition("/")[0])[0]
     table["date"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(articles % 2000, "D")
     table["labels"] = (articles % 32).astype(str)
-    corpus = ss.ingest(store, table, keep_text=False)
+    corpus = ss.ingest(store, table)
     for model in (ss.BM25(), ss.LSA(100), ss.PLSA(64), ss.WordSpace(), ss.Rieger()):
         corpus.fit(model)
     corpus.fit(ss.CISS(n_folds=0))
@@ -94,14 +93,13 @@ def fit_som(store):
 
 def minisom(store):
     """An epoch takes too long to run. It is timed on a sample, and its map comes from a replay."""
-    import numba
     import numpy as np
     from minisom import MiniSom
 
     points = points_of(store)
     shuffled = np.random.default_rng(0).permutation(points)
     peer = MiniSom(SIZE, SIZE, points.shape[1], random_seed=0)
-    start, replay = peer.get_weights().astype(np.float32), numba.njit(fastmath=True)(online_epoch)
+    start, replay = peer.get_weights().astype(np.float32), compiled_epoch()
     seconds, _ = timed(lambda: peer.train(shuffled[:TIMED_POINTS], TIMED_POINTS))
     replayed = replay(start.copy(), shuffled[:TIMED_POINTS])
     np.testing.assert_allclose(replayed, peer.get_weights(), atol=1e-4)
@@ -109,25 +107,33 @@ def minisom(store):
     return scaled | errors(replay(start, shuffled), points)
 
 
-def online_epoch(weights, points):
+def compiled_epoch():
     """MiniSom's `train` at its defaults. Nodes over 6 steps away would move by less than 1e-10."""
-    for t, point in enumerate(points):
-        least, best_row, best_column = 1e30, 0, 0
-        for r in range(SIZE):
-            for c in range(SIZE):
-                square = point[0] - point[0]  # a zero of the points' type
-                for k in range(len(point)):
-                    square += (point[k] - weights[r, c, k]) ** 2
-                if square < least:
-                    least, best_row, best_column = square, r, c
-        decay = 1 / (1 + 2 * t / len(points))
-        for r in range(max(best_row - 6, 0), min(best_row + 7, SIZE)):
-            for c in range(max(best_column - 6, 0), min(best_column + 7, SIZE)):
-                steps = (r - best_row) ** 2 + (c - best_column) ** 2
-                rate = 0.5 * decay * math.exp(-steps / (2 * decay**2))
-                for k in range(len(point)):
-                    weights[r, c, k] += rate * (point[k] - weights[r, c, k])
-    return weights
+    import numba
+    import numpy as np
+
+    @numba.njit(fastmath=True)
+    def epoch(weights, points):
+        size = len(weights)
+        for t in range(len(points)):
+            point, least, best_row, best_column = points[t], np.inf, 0, 0
+            for r in range(size):
+                for c in range(size):
+                    square = np.float32(0)
+                    for k in range(len(point)):
+                        square += (point[k] - weights[r, c, k]) ** 2
+                    if square < least:
+                        least, best_row, best_column = square, r, c
+            decay = 1 / (1 + 2 * t / len(points))
+            for r in range(max(best_row - 6, 0), min(best_row + 7, size)):
+                for c in range(max(best_column - 6, 0), min(best_column + 7, size)):
+                    steps = (r - best_row) ** 2 + (c - best_column) ** 2
+                    rate = np.float32(0.5 * decay * np.exp(-steps / (2 * decay**2)))
+                    for k in range(len(point)):
+                        weights[r, c, k] += rate * (point[k] - weights[r, c, k])
+        return weights
+
+    return epoch
 
 
 def points_of(store):

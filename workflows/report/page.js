@@ -54,7 +54,7 @@ function element(tag, text, className = "") {
 }
 
 function describe(atlas, n) {
-  const labels = atlas.labels[n] ? [element("div", atlas.labels[n], "note")] : [];
+  const labels = atlas.labels[n] ? [element("div", `Labels: ${atlas.labels[n]}`, "note")] : [];
   return [element("b", atlas.ids[n]), ...labels, element("p", atlas.previews[n])];
 }
 
@@ -116,6 +116,7 @@ function runFilter(plot, atlas, show) {
 
 // Finer regions are labelled as the map is enlarged, and a small map keeps only the largest.
 function runLabels(plot, atlas, fullSpan) {
+  const size = plot.data[0].marker.size;
   let shown;
   const relabel = () => {
     const [low, high] = plot.layout.xaxis.range;
@@ -126,7 +127,8 @@ function runLabels(plot, atlas, fullSpan) {
       .slice(0, Math.ceil(level.tags.length * Math.min(zoom, 1) ** 2))
       .filter(({ x, y }) => x > low && x < high && y > bottom && y < top);
     if (shown === (shown = JSON.stringify(tags))) return;
-    Plotly.relayout(plot, { annotations: structuredClone(tags) });
+    const larger = { "marker.size": size + level.zoom - 1 };
+    Plotly.update(plot, larger, { annotations: structuredClone(tags) });
   };
   plot.on("plotly_relayout", relabel);
   relabel();
@@ -134,7 +136,7 @@ function runLabels(plot, atlas, fullSpan) {
 
 async function runMap(plot, atlas, { data, layout }) {
   const [low, high] = layout.xaxis.range;
-  data[0].selected = { marker: { color: "#D55E00", opacity: 1, size: Math.max(data[0].marker.size, 7) } };
+  data[0].selected = { marker: { color: "#D55E00", opacity: 1, size: Math.max(data[0].marker.size, 8) } };
   data[0].unselected = { marker: { color: "#b4bcc6", opacity: 0.4 } };
   const margin = { l: 0, r: 0, t: 0, b: 0 };
   const own = { ...layout, height: undefined, margin, dragmode: "pan" };
