@@ -81,9 +81,8 @@ def _grouping(
     if every:
         raise InputError(f"The column {column!r} does not hold dates. Leave out `every`.")
     texts = pd.concat([as_text(values).to_pandas() for values in surveyed])
-    texts = texts[texts != ""]
     numbers = pd.to_numeric(texts, errors="coerce").astype(float)
-    if len(texts) and np.isfinite(numbers).all() and not texts.str.match(r"0\d").any():
+    if np.isfinite(numbers).all() and not texts.str.match(r"0\d").any():
         is_few = numbers.nunique() <= _MOST_PERIODS
         starts = None if is_few else np.unique(numbers.quantile(np.arange(_N_RANGES) / _N_RANGES))
         return partial(_numbers, starts), False
@@ -117,12 +116,15 @@ def _period_for(days: pd.DatetimeIndex) -> str:
 
 
 def _values(column: str, block: Block) -> tuple[pa.Array, Array]:
-    """The values that are not null, and the row of each. A row with a list has several."""
+    """The values that are given, and the row of each. A row with a list has several."""
     values = contiguous(block[0].documents([column])[column])
     rows = np.arange(len(values))
     if is_list(values.type):
         values, rows = values.flatten(), pc.list_parent_indices(values).to_numpy()
-    return values.drop_null(), rows[np.asarray(values.is_valid())]
+    is_given = (
+        pc.not_equal(values, "").fill_null(False) if is_text(values.type) else values.is_valid()
+    )
+    return values.filter(is_given), rows[np.asarray(is_given)]
 
 
 def _survey(column: str, share: float, block: Block) -> pa.Array:

@@ -62,9 +62,9 @@ def names_of(rows: Rows, groups: Array, n: int, vocabulary: Vocabulary) -> list[
 
 
 def _unlike(words: list[str]) -> list[str]:
-    """Without those that repeat an earlier one, as "films" does "film", or 京 does 北京."""
+    """Single characters last, and none that repeats an earlier one, as "films" does "film"."""
     kept: list[str] = []
-    for word in words:
+    for word in sorted(words, key=lambda word: len(word) == 1):
         pairs = (sorted((word, other), key=len) for other in kept)
         if not any(len(short.encode()) > 2 and short in long for short, long in pairs):
             kept.append(word)

@@ -182,6 +182,15 @@ def test_a_store_without_spaces_or_with_one_document_renders(browser, corpus_of,
         assert page.locator("#atlas .point").count() == 1
 
 
+def test_labels_that_are_gone_do_not_stop_a_report(built, store, tmp_path):
+    for model in (ss.CISS(), ss.PLSA(2)):
+        built.fit(model)
+    ss.ingest(store, themed().assign(labels=[[]] * 240)).report(tmp_path / "r.html")
+    text = (tmp_path / "r.html").read_text()
+    assert "The classes of" in text
+    assert "Confusion matrix" not in text
+
+
 def test_changes_reach_back_to_before_the_last_update(run, built, store, tmp_path):
     def changes(*options):
         assert run("report", store, "-o", tmp_path / "r.html", *options).exit_code == 0

@@ -10,7 +10,7 @@ from semspace.workflows.views.documents import PIXELS, DocumentMap, excerpt
 
 TERMS_PER_DOCUMENT = 100
 
-_REGIONS_BY_ZOOM = {1: 28, 2: 110, 4: 400}
+_REGIONS_BY_ZOOM = {0.4: 28, 0.7: 28, 1: 28, 2: 110, 4: 400}
 
 
 def atlas(drawn: DocumentMap) -> dict[str, Any]:

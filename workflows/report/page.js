@@ -114,7 +114,7 @@ function runFilter(plot, atlas, show) {
   filter.disabled = false;
 }
 
-// Finer regions are labelled as the map is enlarged, and a small map keeps only the largest.
+// Finer regions are labelled as the map is enlarged.
 function runLabels(plot, atlas, fullSpan) {
   const size = plot.data[0].marker.size;
   let shown;
@@ -123,9 +123,7 @@ function runLabels(plot, atlas, fullSpan) {
     const zoom = (plot.clientWidth / atlas.width) * (fullSpan / (high - low));
     const level = atlas.tags.findLast((own) => own.zoom <= zoom) ?? atlas.tags[0];
     const [bottom, top] = plot.layout.yaxis.range;
-    const tags = level.tags
-      .slice(0, Math.ceil(level.tags.length * Math.min(zoom, 1) ** 2))
-      .filter(({ x, y }) => x > low && x < high && y > bottom && y < top);
+    const tags = level.tags.filter(({ x, y }) => x > low && x < high && y > bottom && y < top);
     if (shown === (shown = JSON.stringify(tags))) return;
     const larger = { "marker.size": size + level.zoom - 1 };
     Plotly.update(plot, larger, { annotations: structuredClone(tags) });

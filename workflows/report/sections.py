@@ -1,5 +1,7 @@
 """What the report says about each space: its axes, its map, and how well it does."""
 
+import logging
+from contextlib import suppress
 from typing import Any
 
 import pandas as pd
@@ -12,11 +14,14 @@ from semspace.pipeline.plsa.space import PLSASpace
 from semspace.pipeline.rieger.space import RiegerSpace
 from semspace.pipeline.shares import are_dates
 from semspace.pipeline.space import Space
+from semspace.storage.errors import InputError
 from semspace.storage.tables import contiguous
 from semspace.workflows.corpus import Corpus
 from semspace.workflows.report.options import ReportOptions
 from semspace.workflows.views import axes, classes, fits, grids, style, terms
 from semspace.workflows.views.documents import DocumentMap
+
+log = logging.getLogger(__name__)
 
 _SKETCH_SIZE = 60
 
@@ -59,21 +64,27 @@ def som_views(corpus: Corpus, drawn: DocumentMap) -> list[dict[str, go.Figure]]:
 def share_figures(corpus: Corpus, by: str | None) -> list[go.Figure]:
     """Of each topic model: by that column, or else by the first of dates, or else by the labels."""
     names = [name for name, space in corpus.spaces.items() if space.kind == "plsa"]
-    if not by and names:
-        columns = [name for name in corpus.store.columns if name not in ("id", "preview", "text")]
-        shard = max(corpus.store.shards(), key=lambda shard: shard.entry.n_live)
-        table = shard.documents(columns)
-        dated = [name for name in columns if are_dates(contiguous(table[name]).drop_null())]
-        has_labels = "labels" in columns and len(contiguous(table["labels"]).drop_null())
-        by = next(iter(dated), "labels" if has_labels else None)
-    return [corpus.plot.shares(by, name) for name in names] if by else []
+    if by:
+        return [corpus.plot.shares(by, name) for name in names]
+    columns = [name for name in corpus.store.columns if name not in ("id", "preview", "text")]
+    table = max(corpus.store.shards(), key=lambda shard: shard.entry.n_live).documents(columns)
+    dated = (name for name in columns if are_dates(contiguous(table[name]).drop_null()))
+    with suppress(InputError):  # there are no labels either
+        return share_figures(corpus, next(dated, "labels"))
+    return []
 
 
 def evaluations(corpus: Corpus, options: ReportOptions) -> dict[str, Any]:
     found: dict[str, Any] = {"labels": [], "search": None, "word_pairs": None}
     for space in corpus.spaces.values():
         if isinstance(space, CISSSpace):
-            result, which = evaluate_stored(space, options.where)
+            try:
+                result, which = evaluate_stored(space, options.where)
+            except InputError as error:  # such as that the labelled documents have been pruned
+                if options.where:
+                    raise
+                log.warning("The report does not evaluate %r. %s", space.name, error)
+                continue
             figure = classes.confusion(result, which)
             found["labels"].append({"name": space.name, "result": result, "figure": figure})
     if options.queries and options.judgements:
