@@ -52,7 +52,7 @@ def table():
         id=table["id"] + MARKUP,
         text=MARKUP + " " + tokens.str[:5].str.join(" "),
         words=tokens,
-        labels=table["labels"].map(SPELLINGS),
+        labels=[[SPELLINGS[label]] for label in table["labels"]],
         **{TAG: pd.date_range("2026-01-01", periods=len(table))},
     )
 
