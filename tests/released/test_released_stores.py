@@ -16,8 +16,8 @@ import semspace as ss
 
 HERE = Path(__file__).parent
 TEXTS = {
-    "sky": "The moon orbits the planet. Comets cross the night sky. Telescopes watch distant stars.",
-    "sea": "Whales swim in the ocean. Sailors steer their boats. The tide carries fish to the shore.",
+    "sky": "The moon orbits the planet. Comets cross the night sky. Telescopes watch stars.",
+    "sea": "Whales swim in the ocean. Sailors steer their boats. The tide carries fish ashore.",
     "law": "The judge hears a case. Lawyers question the witness. A jury reaches its verdict.",
 }
 
