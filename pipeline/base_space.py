@@ -17,6 +17,7 @@ from semspace.pipeline.execution import graphs
 from semspace.pipeline.latent import Latent, unit_rows
 from semspace.pipeline.neighbours import Points, cosines_with_all, top
 from semspace.pipeline.placed import PlacedDocuments, live_vectors, write_vectors
+from semspace.pipeline.products import project
 from semspace.pipeline.ranking import Hits
 from semspace.pipeline.text.analyser import Analyser, Text
 from semspace.pipeline.vocabulary import DEFAULT_MAX_TERMS, Vocabulary
@@ -49,17 +50,24 @@ if TYPE_CHECKING:
 _TEXTS_PER_BATCH, _CELLS_PER_BATCH = 10_000, 1_000_000
 _WEAKEST_LOADING = 1e-4  # of an axis's strongest; below that a term is no part of it
 
+KINDS: dict[str, Any] = {}
+"""Each kind of space, once its module is imported."""
+
 
 class BaseSpace(ABC):
     """Placing texts, and search.
 
-    A kind supplies its model class, its fold-in, its axes and its summary.
+    A kind supplies its model class and its summary, and its fold-in unless that is linear.
     """
 
     kind: ClassVar[str]
     default_weighting: ClassVar[str]
     default_max_terms: ClassVar[int | None] = DEFAULT_MAX_TERMS
     loss_name: ClassVar[str | None] = None
+
+    def __init_subclass__(cls) -> None:
+        if "kind" in vars(cls):
+            KINDS[cls.kind] = cls
 
     def __init__(
         self, store: Store, name: str, analyser: Analyser, entry: SpaceEntry | None = None
@@ -74,13 +82,13 @@ class BaseSpace(ABC):
     def model_class() -> "type[Model]":
         """Imported on request: scikit-learn takes longer to load than a search takes to run."""
 
-    @abstractmethod
     def _fold_in(self) -> Callable[[Rows], Array]:
         """A function from rows of the model's matrix to their vectors."""
+        return partial(project, self._array("components"))
 
-    @abstractmethod
     def axes(self, n_terms: int = 10) -> "pd.DataFrame":
         """What each axis means: its name, its top terms, and what the kind adds."""
+        return self._signed_axes(n_terms)
 
     @abstractmethod
     def summary(self) -> str:
@@ -276,8 +284,6 @@ class BaseSpace(ABC):
     @cached_property
     def _base(self) -> "BaseSpace | None":
         """The space that this one learnt in, as it was then."""
-        from semspace.pipeline.kinds import KINDS
-
         base = self.entry.base
         return KINDS[base.kind](self._store, self.name, self.analyser, base) if base else None
 

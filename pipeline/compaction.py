@@ -48,7 +48,7 @@ def compacted(store: Store, writer: Writer, drops_all_masked: bool) -> Manifest:
 
 def _runs(manifest: Manifest) -> Iterator[list[ShardEntry]]:
     """Each shard alone, or with its small neighbours that came between the same two fits."""
-    fits = sorted(space.lineage.get("version", 0) for space in manifest.spaces.values())
+    fits = sorted(space.fitted_version for space in manifest.spaces.values())
 
     def kind(entry: ShardEntry) -> tuple[bool, bool, int]:
         is_small = entry.nnz < _SMALL_NNZ and entry.n_live < _SMALL_ROWS

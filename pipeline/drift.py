@@ -51,16 +51,9 @@ class Loss(NamedTuple):
         return min(retained * (1 + self.noise), 1)
 
 
-def fitted_version(entry: SpaceEntry) -> int:
-    """The version of the store that a space learnt from."""
-    committed = entry.terms.path.split("/")[1].partition("-")[0]  # for a space without lineage
-    return int(entry.lineage.get("version", int(committed) - 1))
-
-
 def shards_since(entry: SpaceEntry, shards: Sequence[Shard]) -> list[Shard]:
-    """Those that came after a space's fit. A shard's name starts with the version that made it."""
-    version = fitted_version(entry)
-    return [shard for shard in shards if int(shard.entry.name.partition("-")[0]) > version]
+    """Those that came after a space's fit."""
+    return [shard for shard in shards if shard.entry.version > entry.fitted_version]
 
 
 def unknown_share(store: Store, name: str, shards: Sequence[Shard]) -> float:
@@ -73,7 +66,7 @@ def unknown_share(store: Store, name: str, shards: Sequence[Shard]) -> float:
 
 def drift_of(space: "BaseSpace", store: Store) -> dict[str, Any]:
     """Reads only the shards that came after the fit. docs/updates.md explains each figure."""
-    lineage, version = space.entry.lineage, fitted_version(space.entry)
+    lineage, version = space.entry.lineage, space.entry.fitted_version
     n_documents, where = store.manifest.totals.documents, space.entry.matrix["where"]
     later = shards_since(space.entry, store.shards(where))
     n_new = sum(shard.entry.n_live for shard in later)

@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, ClassVar
 
 import numpy as np
 import scipy.sparse
@@ -11,6 +12,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
 from semspace.pipeline.matrix import ShardedMatrix
+from semspace.pipeline.products import project
 from semspace.storage.errors import InputError
 from semspace.storage.rows import Array, Rows
 
@@ -18,6 +20,7 @@ from semspace.storage.rows import Array, Rows
 class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
     """An estimator that does maths on a documents × terms matrix."""
 
+    kind: ClassVar[str]  # that of its space
     components_: Array
     n_features_in_: int
     random_state: Any
@@ -26,6 +29,10 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, AB
     @abstractmethod
     def check_parameters(self) -> None:
         """Raise an InputError for a parameter that cannot be used."""
+
+    def transform(self, X: Any) -> Array:
+        """The weighted sum of each document's term vectors."""
+        return self._place(X, partial(project, self._term_rows()))
 
     def n_axes_for(self, matrix: ShardedMatrix) -> int:
         """The most axes that a fit on this matrix can give."""

@@ -53,9 +53,7 @@ def fit_space(
         analyser = Analyser(store.manifest.analyser, function)
         matrix = CorpusMatrix.of(store, analyser, options, base.vocabulary if base else None)
         rows = base.latent().of_matrix(matrix, base.entry.n_axes) if base else matrix
-        for_placing(
-            store.shards(), model.n_axes_for(rows), rows.n_columns
-        )  # refuses before the fit
+        for_placing(store.shards(), model.n_axes_for(rows), rows.n_columns)  # to refuse at once
         replaced = store.manifest.spaces.get(name)
         earlier = open_space(store, name) if replaced and replaced.kind == kind else None
         start = (

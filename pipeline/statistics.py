@@ -145,7 +145,9 @@ def _stored_forms(shard: Shard) -> tuple[pa.Table, ShardTotals]:
 def _shard_statistics(shard: Shard) -> tuple[pa.Table, ShardTotals]:
     counts = shard.counts()
     sums = np.zeros((counts.n_columns, 4))  # side by side, so that a term is one cache line
-    _add_counts.sized(len(counts.data))(counts.indices, counts.data, sums)
+    # Made here, since a compiled kernel and an interpreted one would round differently.
+    values = np.arange(1.0, counts.data.max(initial=1) + 1)
+    _add_counts.sized(len(counts.data))(counts.indices, counts.data, values * np.log(values), sums)
     df, count, log_sum, max_count = sums.T
     table = pa.table(
         {
@@ -163,15 +165,12 @@ def _shard_statistics(shard: Shard) -> tuple[pa.Table, ShardTotals]:
 
 
 @kernel
-def _add_counts(indices: Array, data: Array, sums: Array) -> None:
-    logs = np.empty(64)
-    for small in range(1, len(logs)):
-        logs[small] = np.log(small)
+def _add_counts(indices: Array, data: Array, logs: Array, sums: Array) -> None:
     for p in range(len(indices)):
         term, count = np.uint32(indices[p]), np.uint32(data[p])
         sums[term, 0] += 1
         sums[term, 1] += count
-        sums[term, 2] += count * (logs[count] if count < len(logs) else np.log(np.float64(count)))
+        sums[term, 2] += logs[np.uint32(count - 1)]
         sums[term, 3] = max(sums[term, 3], count)
 
 

@@ -96,6 +96,12 @@ class SpaceEntry(Struct, frozen=True):
     som: MapEntry | None = None
     lineage: dict[str, Any] = {}  # what the fit saw, and how it differs from the one before
 
+    @property
+    def fitted_version(self) -> int:
+        """The version of the store that it learnt from."""
+        committed = self.terms.path.split("/")[1].partition("-")[0]  # format 1 has no lineage
+        return int(self.lineage.get("version", int(committed) - 1))
+
 
 class Manifest(Struct, frozen=True):
     version: int = 0

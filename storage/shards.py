@@ -36,6 +36,10 @@ class Shard:
                 kept = matching if kept is None else kept & matching
         return kept
 
+    def count_rows(self) -> int:
+        kept = self.kept()
+        return self.entry.n_rows if kept is None else int(kept.sum())
+
     def counts(self) -> Rows:
         return self.stored_counts().select(self.kept())
 

@@ -10,6 +10,9 @@ if TYPE_CHECKING:
     from semspace.pipeline.bm25.model import BM25 as BM25
     from semspace.pipeline.ciss.model import CISS as CISS
     from semspace.pipeline.execution.resources import resources as resources
+    from semspace.pipeline.estimator import Model as Model
+    from semspace.workflows.runs.planning import plan as plan
+    from semspace.workflows.runs.runner import run as run
     from semspace.pipeline.lsa.model import LSA as LSA
     from semspace.pipeline.plsa.model import PLSA as PLSA
     from semspace.pipeline.rieger.model import Rieger as Rieger
@@ -28,6 +31,7 @@ _MODULES = {
     "BM25": "pipeline.bm25.model",
     "CISS": "pipeline.ciss.model",
     "LSA": "pipeline.lsa.model",
+    "Model": "pipeline.estimator",
     "PLSA": "pipeline.plsa.model",
     "Rieger": "pipeline.rieger.model",
     "WordSpace": "pipeline.wordspace.model",

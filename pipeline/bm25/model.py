@@ -25,6 +25,7 @@ class BM25(Model):
     idf_, mean_length_ : of the matrix that it was fitted on. An index takes them from its store.
     """
 
+    kind = "bm25"
     _takes_counts = True
 
     def __init__(self, k1: float = 1.5, b: float = 0.75) -> None:

@@ -56,6 +56,8 @@ class CISS(ClassifierMixin, Model):  # type: ignore[misc]
     n_passes_ : the most that any SVM took.
     """
 
+    kind = "ciss"
+
     def __init__(
         self,
         C: float | str = 1.0,

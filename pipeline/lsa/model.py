@@ -39,6 +39,8 @@ class LSA(Model):
     frobenius_norm_, reconstruction_error_ : ‖X‖, and ‖X - XUUᵀ‖.
     """
 
+    kind = "lsa"
+
     def __init__(
         self,
         n_components: int = 100,

@@ -57,6 +57,7 @@ class PLSA(Model):
     mixed_axes_ : after a refit in a store, the topics that resemble no earlier one.
     """
 
+    kind = "plsa"
     _takes_counts = True
 
     def __init__(

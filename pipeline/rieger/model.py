@@ -1,7 +1,6 @@
 """Rieger's space as a scikit-learn estimator."""
 
 import math
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +9,6 @@ from threadpoolctl import threadpool_limits
 from semspace.pipeline.estimator import Model
 from semspace.pipeline.execution.resources import format_size
 from semspace.pipeline.matrix import ShardedMatrix
-from semspace.pipeline.products import project
 from semspace.pipeline.rieger import delta
 from semspace.pipeline.rieger.alpha import band_bytes, band_size
 from semspace.pipeline.rieger.tables import alpha_rows, delta_rows
@@ -38,6 +36,7 @@ class Rieger(Model):
     alpha_, delta_ : the tiles that `alpha` and `delta` read.
     """
 
+    kind = "rieger"
     _takes_counts = True
 
     def __init__(self, n_components: int | None = 100, *, random_state: Any = 0) -> None:
@@ -63,10 +62,6 @@ class Rieger(Model):
         if variance > 0 and self.n_components < n_terms:
             self.loss_ = max(float(1 - kept / variance), 0)
         return self
-
-    def transform(self, X: Any) -> Array:
-        """The sum of the meaning points of each document's words."""
-        return self._place(X, partial(project, self._term_rows()))
 
     def alpha(self, columns: Any) -> Array:
         """These rows of α: the affinity (above 0) or repugnancy of each term to every term."""

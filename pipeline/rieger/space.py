@@ -9,12 +9,11 @@ import pyarrow as pa
 
 from semspace.pipeline.changes import Matching
 from semspace.pipeline.neighbours import top
-from semspace.pipeline.products import project
 from semspace.pipeline.rieger.tables import alpha_rows, delta_rows
 from semspace.pipeline.space import Space
 from semspace.pipeline.vocabulary import Vocabulary
 from semspace.storage.errors import check_choice, check_count
-from semspace.storage.rows import Array, Rows
+from semspace.storage.rows import Array
 from semspace.storage.tables import to_frame
 
 if TYPE_CHECKING:
@@ -35,9 +34,6 @@ class RiegerSpace(Space):
         from semspace.pipeline.rieger.model import Rieger
 
         return Rieger
-
-    def _fold_in(self) -> Callable[[Rows], Array]:
-        return partial(project, self._array("components"))
 
     def comparing(self) -> Callable[[Array], Array]:
         """Distances are all positive, so meaning points share a direction. It is taken out."""

@@ -43,6 +43,7 @@ class WordSpace(Model):
     n_contexts_, n_pairs_ : the width of the PPMI matrix, and its non-zeros.
     """
 
+    kind = "wordspace"
     _takes_counts = True
 
     def __init__(
@@ -78,10 +79,6 @@ class WordSpace(Model):
             bands = [Band(r.packed(), np.bincount(r.indices, r.data, r.n_columns)) for r in counts]
             self._fit_bands(bands, Checkpoints(), matrix)
         return self
-
-    def transform(self, X: Any) -> Array:
-        """The weighted sum of each document's term vectors."""
-        return self._place(X, partial(project, self._term_rows()))
 
     def check_parameters(self) -> None:
         for name in ("n_components", "window", "max_contexts"):

@@ -1,13 +1,9 @@
 """The space of a fitted word space model."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import TYPE_CHECKING
 
-from semspace.pipeline.products import project
 from semspace.pipeline.space import Space
 from semspace.pipeline.vocabulary import Vocabulary
-from semspace.storage.rows import Array, Rows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,9 +22,6 @@ class WordSpaceSpace(Space):
         from semspace.pipeline.wordspace.model import WordSpace
 
         return WordSpace
-
-    def _fold_in(self) -> Callable[[Rows], Array]:
-        return partial(project, self._array("components"))
 
     def axes(self, n_terms: int = 10) -> "pd.DataFrame":
         """Each axis's singular value, and the terms at its two ends."""

@@ -10,7 +10,7 @@ from semspace.workflows.cli import options
 from semspace.workflows.cli.output import print_frame
 
 _KIND = click.Choice(["lsa", "plsa", "ciss", "rieger", "wordspace", "bm25"], case_sensitive=False)
-_MATRIX_OPTIONS = ("min_df", "max_df", "max_terms", "where", "partitions")
+_MATRIX_OPTIONS = ("weighting", "min_df", "max_df", "max_terms", "where", "partitions")
 
 
 @click.command()
@@ -78,46 +78,52 @@ def compare(store: str, sizes: tuple[int, ...], as_json: bool, **settings: Any) 
 
 def _prepare_fits(kinds: Sequence[str], settings: dict[str, Any]) -> list[dict[str, Any]]:
     """The arguments of each fit, taken out of `settings`. They are checked before any work."""
+    name, on, is_warm = (settings.pop(option) for option in ("name", "on", "warm_start"))
+    if name and (len(set(kinds) - {"bm25"}) > 1 or (name == "bm25" and len(kinds) > 1)):
+        raise click.UsageError("--name names one space. Fit the others with `semspace fit`.")
+    options.refuse_unused(options.given(on=on), [["on"] * ("ciss" in kinds)], " or ".join(kinds))
+    matrix = options.given(**{option: settings.pop(option) for option in _MATRIX_OPTIONS})
+    matrix |= {"normalise": False} if settings.pop("no_normalise") else {}
+    shared = options.given(warm_start=is_warm or None)
+    return [
+        {"model": model, "name": None if model.kind == "bm25" and kinds[1:] else name}
+        | _matrix_for(model.kind, matrix, on, is_alone=not kinds[1:])
+        | shared
+        for model in _models(kinds, settings)
+    ]
+
+
+def _models(kinds: Sequence[str], settings: dict[str, Any]) -> "list[ss.Model]":
+    """Each takes those of the options that it knows."""
+    from semspace.pipeline.kinds import KINDS
+
+    models, named = [KINDS[kind].model_class()() for kind in kinds], " or ".join(kinds)
+    parameters = options.given(**{option: settings.pop(option) for option in options.OF_MODELS})
+    options.refuse_unused(parameters, [model.get_params() for model in models], named)
+    is_unreduced = settings.pop("unreduced")
+    options.refuse_unused(
+        ["unreduced"] * is_unreduced, [["unreduced"] * ("rieger" in kinds)], named
+    )
+    for model in models:
+        model.set_params(**{key: parameters[key] for key in parameters.keys() & model.get_params()})
+        if is_unreduced and model.kind == "rieger":
+            model.set_params(n_components=None)
+        model.check_parameters()
+    return models
+
+
+def _matrix_for(kind: str, given: dict[str, Any], on: str | None, is_alone: bool) -> dict[str, Any]:
+    """Among several kinds, each takes the options that are meant for it."""
     from semspace.pipeline.kinds import KINDS
     from semspace.pipeline.vocabulary import MatrixOptions
 
-    name, weighting = settings.pop("name"), settings.pop("weighting")
-    if name and (len(set(kinds) - {"bm25"}) > 1 or (name == "bm25" and len(kinds) > 1)):
-        raise click.UsageError("--name names one space. Fit the others with `semspace fit`.")
-    matrix = options.given(**{option: settings.pop(option) for option in _MATRIX_OPTIONS})
-    if settings.pop("no_normalise"):
-        matrix["normalise"] = False
-    start = {"warm_start": True} if settings.pop("warm_start") else {}
-    on, is_unreduced = settings.pop("on"), settings.pop("unreduced")
-    options.refuse_unused(
-        ["unreduced"] * is_unreduced, [["unreduced"] * ("rieger" in kinds)], " or ".join(kinds)
-    )
-    options.refuse_unused(options.given(on=on), [["on"] * ("ciss" in kinds)], " or ".join(kinds))
-    models = [KINDS[kind].model_class()() for kind in kinds]
-    parameters = options.given(**{option: settings.pop(option) for option in options.OF_MODELS})
-    options.refuse_unused(parameters, [model.get_params() for model in models], " or ".join(kinds))
-    fits = []
-    for kind, model in zip(kinds, models, strict=True):
-        model.set_params(**{key: parameters[key] for key in parameters.keys() & model.get_params()})
-        if is_unreduced and kind == "rieger":
-            model.set_params(n_components=None)
-        model.check_parameters()
-        usual = KINDS[kind].default_weighting
-        keeps_counts = usual == "counts" and len(kinds) > 1
-        chosen: dict[str, Any] = matrix | {
-            "weighting": usual if keeps_counts else weighting or usual
-        }
-        MatrixOptions(**chosen)
-        if (
-            is_extra := kind == "bm25" and len(kinds) > 1
-        ):  # the limits on terms are meant for the others
-            chosen = {}
-        if on and kind == "ciss":  # in a build, the options on terms are for the space named
-            given = matrix | options.given(weighting=weighting)
-            chosen = given if len(kinds) == 1 else options.given(where=matrix.get("where"))
-            chosen["on"] = on
-        fits.append({"model": model, "name": None if is_extra else name} | chosen | start)
-    return fits
+    usual = {"weighting": KINDS[kind].default_weighting}
+    MatrixOptions(**usual | given)
+    if on and kind == "ciss":
+        return (given if is_alone else options.given(where=given.get("where"))) | {"on": on}
+    if is_alone or usual["weighting"] != "counts":
+        return usual | given
+    return {} if kind == "bm25" else given | usual
 
 
 COMMANDS = [build, ingest, fit, compare]
