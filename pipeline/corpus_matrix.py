@@ -69,7 +69,7 @@ class CorpusMatrix(ShardedMatrix):
     ) -> Self:
         resources, shards = current(), store.shards(options.where)
         if options.where:
-            n_rows = graphs.map_items(_count_rows, shards, resources)
+            n_rows = graphs.map_items(Shard.count_rows, shards, resources)
             if not sum(n_rows):
                 raise InputError(f"No document matches {dict(options.where)}. Check the values.")
         else:
@@ -144,11 +144,6 @@ def _exported_type(load: WeightedShards) -> type[np.number]:
 def _scipy_block(load: WeightedShards, block: Block) -> "scipy.sparse.csr_matrix":
     rows = replace(load, dtype=np.float64)(block.location)  # float32 would round large counts
     return rows.to_scipy().astype(_exported_type(load))
-
-
-def _count_rows(shard: Shard) -> int:
-    kept = shard.kept()
-    return shard.entry.n_rows if kept is None else int(kept.sum())
 
 
 def _select_terms(

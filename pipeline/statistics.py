@@ -21,6 +21,8 @@ from semspace.storage.tables import TEXT, concat, distinct
 
 Result = TypeVar("Result")
 
+# A table, since a compiled kernel and an interpreted one would round the logarithms differently.
+_C_LOG_C = np.arange(1024) * np.log(np.arange(1024).clip(1))
 _SCHEMA = pa.schema(
     {
         "term": TEXT,
@@ -145,9 +147,9 @@ def _stored_forms(shard: Shard) -> tuple[pa.Table, ShardTotals]:
 def _shard_statistics(shard: Shard) -> tuple[pa.Table, ShardTotals]:
     counts = shard.counts()
     sums = np.zeros((counts.n_columns, 4))  # side by side, so that a term is one cache line
-    # Made here, since a compiled kernel and an interpreted one would round differently.
-    values = np.arange(1.0, counts.data.max(initial=1) + 1)
-    _add_counts.sized(len(counts.data))(counts.indices, counts.data, values * np.log(values), sums)
+    _add_counts.sized(len(counts.data))(counts.indices, counts.data, _C_LOG_C, sums)
+    large = np.flatnonzero(counts.data >= len(_C_LOG_C))
+    np.add.at(sums[:, 2], counts.indices[large], counts.data[large] * np.log(counts.data[large]))
     df, count, log_sum, max_count = sums.T
     table = pa.table(
         {
@@ -170,7 +172,7 @@ def _add_counts(indices: Array, data: Array, logs: Array, sums: Array) -> None:
         term, count = np.uint32(indices[p]), np.uint32(data[p])
         sums[term, 0] += 1
         sums[term, 1] += count
-        sums[term, 2] += logs[np.uint32(count - 1)]
+        sums[term, 2] += logs[count] if count < len(logs) else 0
         sums[term, 3] = max(sums[term, 3], count)
 
 

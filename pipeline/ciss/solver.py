@@ -63,10 +63,10 @@ class Solver:
         return state
 
     def _round(self, states: list[State]) -> None:
-        work = [work for state in states for work in self._deal(state)]
-        outcomes = iter(graphs.map_items(self.tasks.run, work, self.resources))
-        for state in states:
-            self._take_in(state, [next(outcomes) for _ in range(self.tasks.n_parts)])
+        work = [list(self._deal(state)) for state in states]
+        outcomes = graphs.map_reduce_groups(self.tasks.run, work, _added, self.resources)
+        for state, outcome in zip(states, outcomes, strict=True):
+            self._take_in(state, outcome)
             # Duals on disk are overwritten in the round after the next, so no round is skipped.
             is_due = self.tasks.scratch.folder or state.passes % self.tasks.passes_at_once == 0
             if is_due or state.solution:
@@ -88,16 +88,13 @@ class Solver:
                 state.seems_done,
             )
 
-    def _take_in(self, state: State, outcomes: list[Outcome]) -> None:
-        total, sums = (
-            add_arrays([o.array for o in outcomes]),
-            add_arrays([o.sums for o in outcomes]),
-        )
-        was_check, state.passes = state.seems_done, outcomes[0].passes
+    def _take_in(self, state: State, outcome: Outcome) -> None:
+        total, sums, n_parts = outcome.array, outcome.sums, self.tasks.n_parts
+        was_check, state.passes = state.seems_done, outcome.passes
         state.seems_done = self.tasks.seems_done(state.job, sums, state.passes)
         if not was_check:
-            state.weights = total / np.float32(len(outcomes)) if len(outcomes) > 1 else total
-            state.duals = {n: handle for outcome in outcomes for n, handle in outcome.duals.items()}
+            state.weights = total / np.float32(n_parts) if n_parts > 1 else total
+            state.duals = outcome.duals
             state.generation = 1 - state.generation
         elif state.seems_done and state.weights is not None:
             weights = state.weights.reshape(-1, LANES)
@@ -105,6 +102,12 @@ class Solver:
             panel = state.job.panel
             weights = weights[:, (panel.folds == -1) & (panel.negative_costs > 0)]
             state.solution = Solution(weights, objectives, gaps(sums), total, state.passes)
+
+
+def _added(outcomes: list[Outcome]) -> Outcome:
+    arrays, duals, passes, sums = map(list, zip(*outcomes, strict=True))
+    handles = {number: handle for part in duals for number, handle in part.items()}
+    return Outcome(add_arrays(arrays), handles, passes[0], add_arrays(sums))
 
 
 @contextmanager

@@ -60,6 +60,24 @@ def map_reduce(
     return merge(parts) if len(parts) > 1 else parts[0]
 
 
+def map_reduce_groups(
+    function: Callable[[Item], Result],
+    groups: Sequence[Sequence[Item]],
+    merge: Callable[[list[Result]], Result],
+    resources: Resources,
+    name: str | None = None,
+) -> list[Result]:
+    """`map_reduce` for several groups of items at once. Each gives the driver one result."""
+    graph = _Graph(is_remote=bool(resources.client))
+    keys, roots = iter(graph.add_map(function, list(itertools.chain(*groups)))), []
+    for group in groups:
+        level = list(itertools.islice(keys, len(group)))
+        while len(level) > 1:
+            level = graph.add_merges(merge, level)
+        roots += level
+    return _compute(graph, roots, resources, name)
+
+
 def n_waiting(n_items: int) -> int:
     """The most results of a `map_reduce` that wait for their merge."""
     return (_FAN_IN - 1) * math.ceil(math.log(n_items, _FAN_IN))
@@ -149,6 +167,8 @@ def _compute(
     resources.make_room()
     with stage(name) if name else nullcontext(lambda done, state: None) as report:
         finished, total = itertools.count(1), len(outputs)
+        if not resources.client:  # threads tell of merges too
+            total = sum(isinstance(task, Task) for task in graph.tasks.values())
 
         def advance(*_: object) -> None:
             done = next(finished)

@@ -47,15 +47,19 @@ def count_windows(
     texts = Texts(matrix.store, matrix.analyser)
     runs = texts.runs([block.location for block in matrix.blocks])
     write = partial(_write_streams, texts, matrix.vocabulary, window, scratch)
-    written, term_counts = [], np.zeros(matrix.n_columns, np.int64)
-    for handles, counts in graphs.map_items(write, _grouped(runs), resources, "Reading the texts"):
-        written += handles
-        term_counts += counts
+    [(written, term_counts)] = graphs.map_reduce_groups(
+        write, [_grouped(runs)], _joined, resources, "Reading the texts"
+    )
     n_bands = np.clip(math.ceil(term_counts.sum() / TOKENS_AT_ONCE), *_BANDS)
     edges = {*itertools.chain(*balanced(term_counts, n_bands)), min(AXIS_TERMS, len(term_counts))}
     bands = list(itertools.starmap(range, itertools.pairwise(sorted(edges))))
     counter = _Counter(written, scratch, window, n_contexts)
     return graphs.map_items(counter.count, bands, resources, "Counting windows")
+
+
+def _joined(parts: list[tuple[list[Any], Array]]) -> tuple[list[Any], Array]:
+    handles, counts = zip(*parts, strict=True)
+    return list(itertools.chain(*handles)), np.sum(counts, axis=0)
 
 
 def _grouped(runs: Sequence[Any]) -> list[list[tuple[int, Any]]]:

@@ -24,10 +24,6 @@ from semspace.workflows.clusters import Cluster, running_on
 
 DOCUMENTS = themed(words_per_theme=200)
 SEMSPACE = [sys.executable, "-m", "semspace.workflows.cli"]
-FAULTS = {
-    "ciss": pytest.mark.xfail(reason="the driver averages the weights of the parts"),
-    "wordspace": pytest.mark.xfail(reason="the driver adds up each task's counts of terms"),
-}
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +68,7 @@ def test_a_store_and_inputs_on_s3_give_the_same_model(address, s3, store, monkey
 
 
 @pytest.mark.filterwarnings("ignore::semspace.SemspaceWarning")  # too few passes
-@pytest.mark.parametrize("kind", [pytest.param(k, marks=FAULTS.get(k, ())) for k in KINDS])
+@pytest.mark.parametrize("kind", KINDS)
 def test_no_model_reaches_the_driver_for_each_shard_or_task(address, tmp_path, kind):
     """Four times the shards and tasks must not bring more results with a number for each term."""
     documents = themed(480, words_per_theme=300)
