@@ -41,13 +41,13 @@ class Reservation(NamedTuple):
     remedy: str = ""
     n_tasks: float = math.inf
     held_bytes: float = 0
+    task_share: float = 1  # of its reservation, that a task fills
 
     def peak(self, resources: Resources, n_machines: int = 1) -> int:
         """On each machine. Raises the ResourceError that the work would."""
         shared = resources.reserving(self.model_bytes, self.task_bytes, self.work, self.remedy)
-        n_idle = max(shared.workers - self.n_tasks, 0)
-        cached = min(self.held_bytes / n_machines, shared.cache_bytes + n_idle * self.task_bytes)
-        in_tasks = (shared.workers - n_idle) * self.task_bytes
+        in_tasks = min(shared.workers, self.n_tasks) * self.task_share * self.task_bytes
+        cached = min(self.held_bytes / n_machines, shared.cache_bytes)
         return int(BASELINE_BYTES + self.model_bytes + in_tasks + cached)
 
 
@@ -192,7 +192,8 @@ class _OfMeaningPoints(Needs):
 
     def reservations(self, resources: Resources) -> list[Reservation]:
         asked, _ = self._asked(self.model.fit, resources)
-        alpha = asked._replace(n_tasks=self.passes - 1, held_bytes=self.row_bytes)
+        # A task reserves two bands, and one that makes α holds one.
+        alpha = asked._replace(n_tasks=self.passes - 1, held_bytes=self.row_bytes, task_share=0.5)
         held = self.row_bytes + 4 * self.whole.n_columns**2
         return [alpha, alpha._replace(n_tasks=0, held_bytes=held)]  # δ reads the tiles of α
 
