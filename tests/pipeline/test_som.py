@@ -1,4 +1,5 @@
 import json
+import shutil
 import tracemalloc
 
 import numpy as np
@@ -120,6 +121,9 @@ def test_new_and_replaced_documents_stay_right_until_a_refit(built, store):
     assert som.hits().sum() == 269
     listed = [id_ for row, column in cells(8) for id_ in som.documents(row, column, 300)["id"]]
     assert sorted(listed) == sorted(placed["id"][:-1])
+    shutil.copytree(store, copy := store.with_name("compacted"))
+    ss.gc(copy, keep_days=0)
+    pd.testing.assert_frame_equal(ss.open(copy).spaces["lsa"].som.assignments(), placed)
     assert corpus.fit_som("lsa", 8).hits().sum() == 269  # trained with rows masked
     with pytest.raises(ss.SemspaceError, match="a refit drops it"):
         _ = corpus.fit(ss.LSA(5)).som

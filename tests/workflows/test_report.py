@@ -8,6 +8,7 @@ import pytest
 from corpora import themed
 from msgspec.structs import replace
 from playwright.sync_api import expect, sync_playwright
+from scipy.spatial import KDTree
 from services import program, until
 
 import semspace as ss
@@ -103,10 +104,13 @@ def test_chinese_and_hindi_labels_have_glyphs(page):
 
 
 def test_hovering_shows_the_document(page, table):
-    page.locator("#atlas").scroll_into_view_if_needed()
-    page.locator("#atlas .point").nth(17).hover(force=True)
-    expect(page.locator("#pointed b")).to_have_text(table["id"][17])
-    expect(page.locator("#pointed p")).to_have_text(table["text"][17])
+    dots = page.locator("#atlas .point")
+    boxes = dots.evaluate_all("dots => dots.map(dot => dot.getBoundingClientRect())")
+    places = [(box["x"], box["y"]) for box in boxes]
+    loneliest = int(KDTree(places).query(places, 2)[0][:, 1].argmax())  # dots may overlap
+    dots.nth(loneliest).hover(force=True)
+    expect(page.locator("#pointed b")).to_have_text(table["id"][loneliest])
+    expect(page.locator("#pointed p")).to_have_text(table["text"][loneliest])
 
 
 @pytest.mark.parametrize("word", ["art1", "北京12", "किताब3", "beyond"])

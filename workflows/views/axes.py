@@ -23,7 +23,7 @@ Axis = int | str
 """Its number or its name."""
 
 _PANELS, _PANELS_ACROSS = 12, 4
-_MOST_POINTS, _N_CELLS = 3000, 140
+_MOST_NAMED, _MOST_POINTS, _N_CELLS = 30, 3000, 140
 _MOST_ROWS = 30
 
 
@@ -62,11 +62,17 @@ def two_axes(space: Space, x: Axis, y: Axis, where: Where | None) -> go.Figure:
     counts, across, up = profiles.density(space, axes, _N_CELLS, where)
     if counts.sum() <= _MOST_POINTS:
         sample = Sample.of(space, None, ["id", "preview"], where)
+        are_named = counts.sum() <= _MOST_NAMED
         trace = go.Scatter(
             x=sample.vectors[:, axes[0]],
             y=sample.vectors[:, axes[1]],
-            mode="markers",
-            marker={"size": 6, "opacity": 0.55},
+            mode="markers+text" if are_named else "markers",
+            text=[plain(id_, 24) for id_ in sample.documents["id"].to_pylist()]
+            if are_named
+            else None,
+            textposition="top center",
+            cliponaxis=not are_named,
+            marker={"size": 6, "opacity": 1 if are_named else 0.55},
             hovertext=descriptions(sample.documents),
             hoverinfo="text",
         )
@@ -117,7 +123,7 @@ def _share_lines(
         )
     figure.update_yaxes(tickformat=".0%", rangemode="tozero", nticks=4)
     figure.update_xaxes(nticks=4, tickangle=0, showgrid=False, tickfont_size=10)
-    return figure, 130 + 170 * cells[-1]["row"]
+    return figure, 130 + 185 * cells[-1]["row"]
 
 
 def _share_grid(
@@ -149,7 +155,7 @@ def _panels(
         across,
         subplot_titles=[f"<b>{plain(_title(table, axis), 28)}</b>" for axis in chosen],
         horizontal_spacing=gap,
-        vertical_spacing=0.32 / down if sharing else 0.22 / down,
+        vertical_spacing=0.4 / down if sharing else 0.22 / down,
         **sharing,
     )
     figure.update_annotations(font_size=12, yshift=2).update_layout(margin={"t": 120, "r": 40})

@@ -15,7 +15,7 @@ from semspace.workflows.views.style import BLUE, HIDDEN, ORANGE, finished, plain
 
 _NEAREST = 0.65  # of the way to the rim
 _SMALL = f"color:{style.GREY};font-size:10px"
-_USUAL_TERMS = 30
+_USUAL_TERMS, _MOST_NUMBERED = 30, 12
 
 
 def neighbourhood(space: Space, term: str, n: int) -> go.Figure:
@@ -80,6 +80,8 @@ def alpha(space: RiegerSpace, terms: Iterable[str] | None) -> go.Figure:
         colorbar=style.colour_bar("α"),
         hovertext=[[f"{first} and {second}" for second in names] for first in names],
         hovertemplate="%{hovertext}: %{z:.3f}<extra></extra>",
+        texttemplate="%{text}" if len(names) <= _MOST_NUMBERED else None,
+        text=[["" if np.isnan(v) else f"{v:.2f}" for v in row] for row in values],
         hoverongaps=False,
         xgap=1,
         ygap=1,
