@@ -1,11 +1,13 @@
 """Blocks that a process keeps in memory from one pass to the next."""
 
+import math
 import threading
 import uuid
 import weakref
 from collections.abc import Callable, Hashable
 from typing import Any, Protocol, TypeVar
 
+from semspace.pipeline.execution.resources import release_memory, resident_bytes
 from semspace.storage.checkpoints import Checkpoints, Handle
 from semspace.storage.rows import Array
 
@@ -22,6 +24,13 @@ T = TypeVar("T", bound=Sized)
 _lock = threading.RLock()  # a finaliser may run while it is held
 _blocks: dict[str, dict[Hashable, Any]] = {}
 _bytes: dict[str, int] = {}
+_ceiling = math.inf
+
+
+def set_ceiling(n_bytes: int) -> None:
+    """Keep no more once the process is this large. Budgets do not see the allocator's gaps."""
+    global _ceiling
+    _ceiling = n_bytes
 
 
 def new_owner(holder: object) -> str:
@@ -46,8 +55,10 @@ def cached(owner: str, key: Hashable, load: Callable[[], T], budget: int) -> T:
                 for other in list(_bytes):
                     if other != owner and sum(_bytes.values()) > room:
                         forget(other)
-                _blocks.setdefault(owner, {})[key] = block
-                _bytes[owner] = _bytes.get(owner, 0) + block.nbytes
+                        release_memory()
+                if resident_bytes() <= _ceiling:
+                    _blocks.setdefault(owner, {})[key] = block
+                    _bytes[owner] = _bytes.get(owner, 0) + block.nbytes
     return block
 
 

@@ -176,6 +176,7 @@ def _compute(
 
         if resources.client:
             return resources.client.compute(graph.tasks, graph.mapped, outputs, advance)
+        cache.set_ceiling(resources.ceiling)
         pool = ThreadPoolExecutor(resources.workers, "semspace")
         try:
             callbacks = [(None, None, None, advance, None)]

@@ -33,10 +33,16 @@ class Resources:
     memory: int
     client: Connection | None = None
     cache_bytes: int = 0
+    task_bytes: int = 0
 
     @property
     def spare(self) -> int:
         return int(_PLANNED_SHARE * self.memory) - BASELINE_BYTES
+
+    @property
+    def ceiling(self) -> int:
+        """The size of the process at which one more task still fits."""
+        return BASELINE_BYTES + self.spare - self.task_bytes
 
     @property
     def threads(self) -> int:
@@ -61,11 +67,11 @@ class Resources:
         cache_bytes = free - workers * task_bytes
         if self.client:
             cache_bytes = min(cache_bytes, self._worker_cache_bytes(self.client))
-        return replace(self, workers=workers, cache_bytes=cache_bytes)
+        return replace(self, workers=workers, cache_bytes=cache_bytes, task_bytes=task_bytes)
 
     def make_room(self) -> None:
         """Near the cap, give up the freed memory that allocators keep for speed."""
-        if psutil.Process().memory_info().rss > _CROWDED_SHARE * self.memory:
+        if resident_bytes() > _CROWDED_SHARE * self.memory:
             release_memory()
 
     def _worker_cache_bytes(self, client: Connection) -> int:
@@ -108,6 +114,10 @@ def resources(
         client = scheduler or outer.client
         stack.callback(_chosen.reset, _chosen.set(Resources(workers or outer.workers, cap, client)))
         yield
+
+
+def resident_bytes() -> int:
+    return int(psutil.Process().memory_info().rss)
 
 
 def release_memory() -> None:

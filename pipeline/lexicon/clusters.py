@@ -30,6 +30,7 @@ Block = tuple[Shard, Stored]
 Assigned = tuple[pa.Table, Array, Array]  # names, clusters and scores
 
 _LABEL_TERMS, _SHOWN_TERMS = 3, 10
+_START_BYTES = 150_000_000  # for scikit-learn and its sample, which come once the cache is full
 _TERMS_PER_BLOCK = 10_000
 _FRAME_BYTES_PER_ROW = 200
 
@@ -87,9 +88,11 @@ def of_documents(
     )
     resources = current().reserving(500 * n * n_axes, task_bytes, "Clustering", ", or lower -n")
     owner = cache.new_owner(blocks[0][0])
-    load = partial(_points, compared, owner, resources.cache_bytes)
+    load = partial(_points, compared, owner, resources.cache_bytes - _START_BYTES)
     try:
-        n_points = sum(graphs.map_items(_count_rows, blocks, resources))
+        n_points = sum(
+            graphs.map_items(Shard.count_rows, [shard for shard, _ in blocks], resources)
+        )
         centres = kmeans.centres(load, blocks, n_points, n, seed, resources)
         count = partial(_count_block, load, WeightedShards(vocabulary, owner), centres)
         sizes, counts = graphs.map_reduce(count, blocks, _add_pairs, resources)
@@ -136,11 +139,6 @@ def _points(
         return unit_rows(compared(live_vectors(block)))
 
     return cache.cached(owner, block[1].path, load, cache_bytes)
-
-
-def _count_rows(block: Block) -> int:
-    kept = block[0].kept()
-    return block[0].entry.n_rows if kept is None else int(kept.sum())
 
 
 def _assign_block(load: Callable[[Block], Array], centres: Array, block: Block) -> Assigned:

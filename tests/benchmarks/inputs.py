@@ -1,8 +1,11 @@
-"""Ingest of other forms and languages: python tests/benchmarks/inputs.py forms|files|languages DATA
+"""Ingest of other forms, languages and updates.
+
+python tests/benchmarks/inputs.py forms|files|languages|update DATA
 
 Every contender is a whole process.
 """
 
+import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -49,6 +52,42 @@ def languages(data, *names):
             row("CountVectorizer", measure(step(count_texts, path, name)), ours)
 
 
+def update(data):
+    """Adding the last 1% of Wikipedia to a store with the default spaces."""
+    with tempfile.TemporaryDirectory() as folder:
+        store, first = Path(folder) / "store.zarr", Path(folder) / "first.zarr"
+        measure(step(write_nights, data, folder))
+        build = [SEMSPACE, "build", first, f"{folder}/0"]
+        row("The full run", full := measure(build, REPEATS, lambda: shutil.rmtree(first, True)))
+
+        def restore():
+            shutil.rmtree(store, ignore_errors=True)
+            shutil.copytree(first, store)
+            os.sync()
+
+        row(
+            "Adding 1%",
+            measure([SEMSPACE, "ingest", store, f"{folder}/0", f"{folder}/1"], REPEATS, restore),
+            full,
+        )
+        start = [SEMSPACE, "ingest", store, f"{folder}/2", "--language", "english"]
+        row(
+            "Start-up: 100 passages into a new store",
+            measure(start, REPEATS, lambda: shutil.rmtree(store)),
+            full,
+        )
+
+
+def write_nights(data, folder):
+    import pyarrow.parquet as pq
+
+    table = pq.read_table(f"{data}/wikipedia")
+    n_old = len(table) * 100 // 101
+    for night, part in enumerate((table[:n_old], table[n_old:], table[:100])):
+        Path(folder, str(night)).mkdir()
+        pq.write_table(part, f"{folder}/{night}/a.parquet", 10_000, compression="zstd")
+
+
 def write_forms(data, folder):
     import pandas as pd
     import pyarrow as pa
@@ -61,8 +100,6 @@ def write_forms(data, folder):
 
 
 def write_files(data, folder):
-    import os
-
     import pandas as pd
 
     for number, text in enumerate(pd.read_parquet(f"{data}/wikipedia")["text"][:N_FILES]):

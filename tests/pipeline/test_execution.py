@@ -101,3 +101,11 @@ def test_processes_that_start_together_compile_each_signature_once(tmp_path):
     options = {"env": os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}, "stdout": subprocess.PIPE}
     racers = [subprocess.Popen([sys.executable, script, str(n)], **options) for n in range(4)]
     assert sum(int(racer.communicate()[0]) for racer in racers) == 4
+
+
+def test_a_crowded_process_caches_no_more(monkeypatch):
+    owner, loads = cache.new_owner(monkeypatch), []
+    for ceiling in (0, 0, 10**15, 10**15):
+        monkeypatch.setattr(cache, "_ceiling", ceiling)
+        cache.cached(owner, "key", lambda: loads.append(1) or np.zeros(1), 10**6)
+    assert len(loads) == 3
