@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import ExitStack
 from functools import partial
 from typing import NamedTuple
 
@@ -12,7 +13,14 @@ from semspace.pipeline.compaction import compacted
 from semspace.pipeline.execution.graphs import map_items
 from semspace.pipeline.execution.resources import current
 from semspace.storage import history
-from semspace.storage.errors import StoreBusyError, check_count, check_range, store_failures
+from semspace.storage.errors import (
+    DiskFullError,
+    StoreBusyError,
+    check_count,
+    check_range,
+    is_disk_full,
+    store_failures,
+)
 from semspace.storage.folders import Folder
 from semspace.storage.leases import lease
 from semspace.storage.manifest import Stored
@@ -33,26 +41,48 @@ class Collected(NamedTuple):
     versions_with_pruned: list[int]
 
 
-def collect(root: Folder, keep_days: float, keep: int, forget_pruned: bool) -> Collected:
+def check_retention(keep_days: float, keep: int) -> None:
     check_range("keep_days", keep_days, 0, 100_000)
     check_count("keep", keep)
+
+
+def collect(root: Folder, keep_days: float, keep: int, forget_pruned: bool) -> Collected:
+    check_retention(keep_days, keep)
     Store.open(root)
-    with store_failures(root, "write to"), lease(root, history.COLLECTING):
+    removed = []
+    with store_failures(root, "write to"), ExitStack() as stack:
         try:
-            with holding(root):
-                n_unfinished = history.drop_unfinished(root)
-                _compact(root, forget_pruned)
-        except StoreBusyError:
-            if forget_pruned:
+            held = stack.enter_context(lease(root, history.COLLECTING))
+        except OSError as error:
+            if not is_disk_full(error):
                 raise
-            n_unfinished = 0
-            log.info("Another run is writing, so no shards are compacted now")
+            # The manifests that are due to go make room for the lease.
+            removed += history.drop_versions(root, history.recent_versions(root, keep_days, keep))
+            held = stack.enter_context(lease(root, history.COLLECTING))
+        n_bytes = _tidy(root, forget_pruned)
         kept = history.recent_versions(root, keep_days, keep)
         holders = _holding_pruned(Store.open(root, kept[-1]), kept)
         if forget_pruned:  # the latest stays, even if a run has pruned again since the compaction
             kept = [version for version in kept if version not in holders or version == kept[-1]]
-        removed, n_bytes = history.keep_only(root, kept)
-    return Collected(kept, removed, n_bytes + n_unfinished, [v for v in holders if v in kept])
+        removed += history.drop_versions(root, kept)
+        held.confirm()  # or a rollback might be bringing back what is deleted next
+        n_bytes += history.drop_unused(root)
+    return Collected(kept, removed, n_bytes, [v for v in holders if v in kept])
+
+
+def _tidy(root: Folder, forget_pruned: bool) -> int:
+    """The part that needs the store to itself, and room. Returns the bytes freed."""
+    n_bytes = 0
+    try:
+        with holding(root):
+            n_bytes = history.drop_unfinished(root)
+            _compact(root, forget_pruned)
+    except (StoreBusyError, DiskFullError) as error:
+        if forget_pruned:
+            raise
+        why = "The disk is full" if isinstance(error, DiskFullError) else "Another run is writing"
+        log.info("%s, so no shards are compacted now", why)
+    return n_bytes
 
 
 def _compact(root: Folder, forget_pruned: bool) -> None:

@@ -12,7 +12,7 @@ from semspace.pipeline.execution.resources import current
 from semspace.pipeline.statistics import entropy
 from semspace.pipeline.vocabulary import by_count
 from semspace.storage.errors import DamageError, check_count
-from semspace.storage.manifest import FORMAT_VERSION, Stored, stored_objects
+from semspace.storage.manifest import Stored, stored_objects
 from semspace.storage.objects import Reader
 from semspace.storage.shards import Where, check_columns
 from semspace.storage.store import Store
@@ -65,7 +65,7 @@ def describe(store: Store) -> dict[str, Any]:
     analyser = msgspec.structs.asdict(manifest.analyser)
     return {
         "path": str(store.root),
-        "format": FORMAT_VERSION,
+        "format": manifest.format,
         "version": manifest.version,
         "created": manifest.created,
         **msgspec.structs.asdict(manifest.totals),

@@ -33,15 +33,27 @@ class StoreError(SemspaceError):
 class DamageError(StoreError):
     """A file of the store is missing, or is not as it was written."""
 
+    remedy = "Restore it from a backup, or build a new store from the inputs."
+
     def __init__(self, root: object, cause: str) -> None:
         super().__init__(root, cause)
         self.root, self.cause = root, cause
 
     def __str__(self) -> str:
-        return (
-            f"The store {self.root} is damaged: {self.cause}. "
-            "Restore it from a backup, or build a new store from the inputs."
-        )
+        return f"The store {self.root} is damaged: {self.cause}. {self.remedy}"
+
+
+class MissingObjectError(DamageError):
+    """A reader cannot tell a lost file from one that gc has deleted with its version."""
+
+    remedy = (
+        f"{DamageError.remedy} If gc has deleted the version that was open, though, nothing is "
+        "lost: open the store again."
+    )
+
+
+class DiskFullError(StoreError):
+    """The store's disk, or the user's quota, has no room."""
 
 
 class StoreBusyError(StoreError):
@@ -69,7 +81,7 @@ def store_failures(root: object, action: str) -> Iterator[None]:
         else:
             remedy = "Check the folder and its permissions"
         cause = str(error.strerror or error).rstrip(".") or type(error).__name__
-        raise StoreError(
+        raise (DiskFullError if is_disk_full(error) else StoreError)(
             f"Cannot {action} the store {root}: {cause}. {remedy}, then run again. "
             "Nothing already stored was changed."
         ) from error

@@ -11,7 +11,7 @@ import threading
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -63,7 +63,7 @@ class Lease:
         for n_left in reversed(range(_ATTEMPTS)):
             self._folder.make()
             self._write()
-            if not (rival := self._rival()):
+            if not (rival := self.rival()):
                 return
             self.release()
             if not n_left:
@@ -80,12 +80,17 @@ class Lease:
             if not self._is_lost:
                 expired = self._holder.expires
                 self._write()
-                self._is_lost = time.time() > expired and self._rival() is not None
+                self._is_lost = time.time() > expired and self.rival() is not None
             if self._is_lost:
                 raise StoreBusyError(
                     f"This run stalled, and another has taken over {self._root}. "
                     "Nothing was committed. Run again when it has finished."
                 )
+
+    def confirm(self) -> None:
+        """Raises if it is lost. It writes only if it has to, so it works on a full disk."""
+        if self._is_lost or self._holder.expires < time.time() + LEASE_SECONDS / 2:
+            self.renew()
 
     def release(self) -> None:
         with suppress(OSError):  # it expires then
@@ -96,7 +101,7 @@ class Lease:
         self._folder.write(self._name, msgspec.json.encode(holder))
         self._holder = holder
 
-    def _rival(self) -> _Holder | None:
+    def rival(self) -> _Holder | None:
         """A live holder of the same kind of lease. The leases of dead ones are removed."""
         for name in self._folder.names():
             if name.startswith(self._purpose) and name != self._name:
@@ -119,14 +124,18 @@ def lease(root: Folder, purpose: str) -> Iterator[Lease]:
                 held.renew()
 
     keeper = threading.Thread(target=keep, name="semspace-lease", daemon=True)
-    keeper.start()
-    try:
+    with ExitStack() as stack:
+        stack.callback(held.release)
         held.acquire()
+        keeper.start()  # not before, or it would take a step back for a loss
+        stack.callback(keeper.join)
+        stack.callback(is_over.set)
         yield held
-    finally:
-        is_over.set()
-        keeper.join()
-        held.release()
+
+
+def is_held(root: Folder, purpose: str) -> bool:
+    """Whether a live run has such a lease."""
+    return Lease(root, purpose).rival() is not None
 
 
 def _machine() -> str:

@@ -104,6 +104,7 @@ class SpaceEntry(Struct, frozen=True):
 
 
 class Manifest(Struct, frozen=True):
+    format: int = FORMAT_VERSION  # that it was written in
     version: int = 0
     created: str = ""
     analyser: AnalyserEntry = AnalyserEntry()

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import xxhash
 
-from semspace.storage.errors import DamageError, StoreError, store_failures
+from semspace.storage.errors import DamageError, MissingObjectError, StoreError, store_failures
 from semspace.storage.folders import Folder
 from semspace.storage.manifest import ShardEntry, Stored, stored_objects
 from semspace.storage.rows import Array, Rows
@@ -66,7 +66,7 @@ class Reader:
             try:
                 content = self.root.read(path)
             except FileNotFoundError:
-                raise DamageError(self.root, f"{path} is missing") from None
+                raise MissingObjectError(self.root, f"{path} is missing") from None
         if checksum(content) != stored.checksums[key]:
             raise DamageError(self.root, f"{path} does not match its checksum")
         return content

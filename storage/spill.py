@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import tempfile
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,9 +15,11 @@ import numpy as np
 import pyarrow as pa
 
 from semspace.storage.folders import Disk, Folder
+from semspace.storage.leases import is_held, lease
 from semspace.storage.rows import Array
 
-SCRATCH = "scratch-"
+_SCRATCH = "scratch"
+_NAME = rf"{_SCRATCH}-[0-9a-f]{{32}}"
 
 
 class Extent(NamedTuple):
@@ -70,10 +73,20 @@ def spill(near: Folder, is_shared: bool) -> Iterator[Spill]:
     is_writable = isinstance(near, Disk) and os.access(near.path, os.W_OK)
     is_near = is_writable or (is_shared and not isinstance(near, Disk))
     if is_near:
-        folder = (near / f"{SCRATCH}{uuid.uuid4().hex}").make()
+        folder = (near / f"{_SCRATCH}-{uuid.uuid4().hex}").make()
     else:
         folder = Disk(Path(tempfile.mkdtemp(prefix="semspace-")))
     try:
-        yield Spill(folder, is_near)
+        with lease(folder, _SCRATCH):  # readers hold no other, and gc must know that they live
+            yield Spill(folder, is_near)
     finally:
         folder.discard()
+
+
+def abandoned_spills(near: Folder) -> Iterator[Folder]:
+    """Those of runs that were killed."""
+    for folder in (near / name for name in near.names() if re.match(_NAME, name)):
+        # Without a file other than a draft, its owner may be about to take the lease.
+        is_begun = any("/." not in key for key in folder.sizes())
+        if is_begun and not is_held(folder, _SCRATCH):
+            yield folder

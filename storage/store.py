@@ -107,7 +107,7 @@ def manifest_key(version: int) -> str:
 
 def encode_manifest(manifest: Manifest) -> bytes:
     body = msgspec.json.encode(manifest)
-    return msgspec.json.encode(_Envelope(FORMAT_VERSION, checksum(body), msgspec.Raw(body)))
+    return msgspec.json.encode(_Envelope(manifest.format, checksum(body), msgspec.Raw(body)))
 
 
 def latest_manifest(root: Folder) -> Manifest:
@@ -129,7 +129,8 @@ def read_manifest(root: Folder, version: int) -> Manifest:
             )
         if checksum(envelope.manifest) != envelope.checksum:
             raise ValueError("it does not match its checksum")
-        return msgspec.json.decode(envelope.manifest, type=Manifest)
+        manifest = msgspec.json.decode(envelope.manifest, type=Manifest)
+        return msgspec.structs.replace(manifest, format=envelope.format)
     except ValueError as error:
         raise DamageError(root, f"{manifest_key(version)} is unreadable ({error})") from None
 

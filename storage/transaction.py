@@ -18,7 +18,7 @@ from semspace.storage.errors import (
 )
 from semspace.storage.folders import Disk, Folder
 from semspace.storage.leases import LEASES, Lease, lease
-from semspace.storage.manifest import Manifest, stored_files
+from semspace.storage.manifest import FORMAT_VERSION, Manifest, stored_files
 from semspace.storage.objects import Writer
 from semspace.storage.store import (
     DATA,
@@ -55,7 +55,9 @@ class Transaction:
     def commit(self, manifest: Manifest, note: str = "") -> Store:
         root, folders = self.base.root, (self.writer.folder, *self.writer.attempts)
         created = datetime.now(UTC).isoformat(timespec="seconds")
-        manifest = replace(manifest, version=self._version, created=created, note=note)
+        manifest = replace(
+            manifest, format=FORMAT_VERSION, version=self._version, created=created, note=note
+        )
         named = {key for key in stored_files(manifest) if key.startswith(folders)}
         written = {f"{folder}/{key}" for folder in folders for key in (root / folder).sizes()}
         if missing := named - written:
@@ -84,6 +86,8 @@ class Transaction:
 def holding(root: Folder) -> Iterator[Lease]:
     """Hold the store for several transactions, and create it if need be."""
     if (outer := _held.get()) and outer[0] == root:
+        with store_failures(root, "write to"):
+            outer[1].confirm()  # a run that has lost it must not touch the work of the next
         yield outer[1]
         return
     existed = not isinstance(root, Disk) or root.path.exists()

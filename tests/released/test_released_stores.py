@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 
 import semspace as ss
+from semspace.storage.manifest import FORMAT_VERSION
 
 HERE = Path(__file__).parent
 TEXTS = {
@@ -81,6 +82,14 @@ def test_it_can_be_compacted_updated_and_fitted_again(released):
     assert {space.drift()["new_documents"] > 0 for space in corpus.spaces.values()} == {True}
     for model in (ss.LSA(3), ss.PLSA(3), ss.WordSpace(3)):
         assert len(corpus.fit(model, warm_start=True).changes()) >= 3
+
+
+def test_info_gives_the_format_of_the_version(released):
+    store, _ = released
+    written = json.loads(max(store.glob("manifests/*.json")).read_text())["format"]
+    assert ss.open(store).info()["format"] == written
+    assert ss.rollback(store, 1).info()["format"] == FORMAT_VERSION
+    assert ss.open(store).info()["format"] == FORMAT_VERSION
 
 
 def make():

@@ -2,25 +2,26 @@
 
 import http.client
 import http.server
+import json
 import subprocess
 import sys
 import threading
 import time
 import uuid
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 import s3fs
 from corpora import themed
-from services import HOST, free_port, moto_s3
+from nights import Project, ran
+from services import HOST, free_port, moto_s3, until
 
 import semspace as ss
-from semspace.storage import leases
+from semspace.storage import history, leases
 from semspace.storage.errors import StoreBusyError
 from semspace.storage.store import store_root
-from semspace.storage.transaction import transaction
-
-SEMSPACE = [sys.executable, "-m", "semspace.workflows.cli"]
+from semspace.storage.transaction import holding, transaction
 
 
 @pytest.fixture(scope="module")
@@ -64,6 +65,17 @@ def test_s3_holds_the_inputs_and_the_store(bucket, store, server):
     content = b"".join(root.read(key).tobytes() for key in root.sizes())
     assert server["AWS_SECRET_ACCESS_KEY"].encode() not in content
     assert len(ss.ingest(f"{bucket}-2", f"{inputs}/*.csv")) == 140
+
+
+def test_a_workflow_keeps_its_records_on_s3(bucket, server, tmp_path):
+    project = Project(tmp_path)
+    project.declare("[spaces.bm25]", f'store = "{bucket}"\ninputs = "exports"\n')
+    for _ in range(2):
+        ss.run(project.file)
+    runs = store_root(bucket) / "runs"
+    texts = [runs.read(name).tobytes().decode() for name in runs.names() if name != "ledger"]
+    assert [ran(json.loads(text)) for text in texts] == [["ingest", "spaces.bm25"], []]
+    assert server["AWS_SECRET_ACCESS_KEY"] not in "".join(texts)
 
 
 def test_listings_go_past_a_thousand_keys(bucket):
@@ -114,18 +126,54 @@ def test_a_run_blocks_others_until_it_dies(place, tmp_path, run):
     assert run("fit", place, "bm25").exit_code == 0
 
 
-def test_a_lease_from_another_machine_is_renewed_or_expires(place, monkeypatch):
-    monkeypatch.setattr(leases, "LEASE_SECONDS", 2.0)
+@pytest.fixture
+def clock(monkeypatch):
+    """The time as leases see it, on machines that know nothing of each other."""
+    clock = SimpleNamespace(now=time.time(), time=lambda: clock.now, sleep=lambda _: None)
+    monkeypatch.setattr(leases, "time", clock)
     monkeypatch.setattr(leases, "_machine", lambda: uuid.uuid4().hex)
-    with transaction(store_root(place)):
-        time.sleep(2.1)
+    return clock
+
+
+def test_a_lease_from_another_machine_is_renewed_or_expires(place, clock, monkeypatch):
+    monkeypatch.setattr(leases, "_RENEWALS_PER_LEASE", 10 * leases.LEASE_SECONDS)
+    with leases.lease(store_root(place), "writer") as held:
+        clock.now += leases.LEASE_SECONDS + 1
+        until(lambda: held._holder.expires > clock.now, "a renewal")
         with pytest.raises(StoreBusyError):
             ss.ingest(place, ["too early"])
     leases.Lease(store_root(place), "writer").acquire()  # and never renewed
+    clock.now += leases.LEASE_SECONDS - 1
     with pytest.raises(StoreBusyError):
         ss.ingest(place, ["too early"])
-    time.sleep(2)
+    clock.now += 2
     assert len(ss.ingest(place, ["in time"])) == 2
+
+
+def test_a_stalled_run_does_not_collect_the_work_of_the_next(store, clock):
+    ss.ingest(store, ["the first text"])
+    with holding(root := store_root(store)):
+        clock.now += leases.LEASE_SECONDS + 1
+        leases.Lease(root, "writer").acquire()
+        (root / "checkpoints").make().write("theirs", b"1")
+        ss.gc(store)
+    assert (root / "checkpoints").names() == ["theirs"]
+
+
+def test_a_stalled_gc_spares_what_a_rollback_brings_back(store, clock, monkeypatch):
+    ss.ingest(store, ["the first text"])
+    ss.ingest(store, ["the second text"])
+    root, files, drop = store_root(store), set(store.glob("data/**/*")), history.drop_versions
+
+    def stalling(*arguments):
+        clock.now += leases.LEASE_SECONDS + 1
+        leases.Lease(root, history.COLLECTING).acquire()
+        return drop(*arguments)
+
+    monkeypatch.setattr(history, "drop_versions", stalling)
+    with pytest.raises(StoreBusyError, match="taken over"):
+        ss.gc(store, keep_days=0)
+    assert set(store.glob("data/**/*")) == files
 
 
 def test_a_run_that_has_lost_its_lease_commits_nothing(place):

@@ -1,6 +1,9 @@
 """Versions, pruning and gc."""
 
+import errno
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -10,6 +13,7 @@ from corpora import themed
 import semspace as ss
 from semspace.storage.errors import StoreBusyError
 from semspace.storage.folders import Disk
+from semspace.storage.spill import spill
 from semspace.storage.transaction import transaction
 
 
@@ -83,6 +87,53 @@ def test_gc_beside_a_writer_spares_its_work(store, built):
             ss.gc(store, forget_pruned=True)
         writing.commit(writing.base.manifest)
     assert ss.open(store).verify() == n_files(store)
+
+
+def test_gc_frees_the_scratch_of_a_dead_reader_alone(store, built):
+    die = (
+        "import os, sys; from semspace.storage import spill, store\n"
+        "with spill.spill(store.store_root(sys.argv[1]), False) as files:\n"
+        "    files.folder.write('rows', bytes(5000)); os._exit(0)"
+    )
+    subprocess.run([sys.executable, "-c", die, store], check=True)
+    with spill(Disk(store), is_shared=False) as living:
+        living.folder.write("rows", b"1")
+        assert ss.gc(store)["freed_bytes"] == 5000
+        assert list(store.glob("scratch-*")) == [living.folder.path]
+
+
+def test_gc_frees_what_was_being_made_or_discarded_at_a_kill(store, built):
+    left = [store / "checkpoints-0123abcd", store / "data" / "0000000002-0123abcd"]
+    for folder in (*left, store / "checkpoints-of-mine", store / "scratch-notes"):
+        folder.mkdir()
+    (store / "scratch-notes" / "file").touch()
+    ss.gc(store)
+    assert not any(folder.exists() for folder in left)
+    assert (store / "checkpoints-of-mine").exists()
+    assert (store / "scratch-notes" / "file").exists()
+
+
+def test_gc_makes_room_on_a_full_disk(store, built, monkeypatch):
+    ss.ingest(store, themed(100, seed=1), shard_size=20).fit(ss.LSA(3))
+    write, used = Disk.write, lambda: sum(Disk(store).sizes().values())
+    capacity = used()
+
+    def write_if_it_fits(self, key, *parts, **options):
+        if used() + sum(memoryview(part).nbytes for part in parts) > capacity:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        write(self, key, *parts, **options)
+
+    monkeypatch.setattr(Disk, "write", write_if_it_fits)
+    result = ss.gc(store, keep_days=0)
+    assert (result["removed_versions"], result["kept_versions"]) == ([1, 2, 3], [4])
+    assert ss.open(store).verify() == n_files(store)
+
+
+def test_a_reader_whose_version_is_deleted_is_told_to_open_it_again(store, built):
+    ss.open(store).fit(ss.LSA(3))
+    ss.gc(store, keep_days=0)
+    with pytest.raises(ss.SemspaceError, match="open the store again"):
+        built.search("sky1")
 
 
 def test_prune_leaves_what_the_inputs_hold_now(store, export):
