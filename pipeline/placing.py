@@ -1,6 +1,6 @@
 """Placing a store's documents in a space."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import msgspec
@@ -55,7 +55,15 @@ def _place_shard(
 
 
 def for_placing(shards: list[Shard], n_axes: int, n_terms: int) -> Resources:
-    sizes = (8 * n_axes * s.entry.n_rows + LOADING_BYTES_PER_NNZ * s.entry.nnz for s in shards)
+    sizes = ((shard.entry.n_rows, shard.entry.nnz) for shard in shards)
+    return current().reserving(*placing_needs(sizes, n_axes, n_terms))
+
+
+def placing_needs(
+    sizes: Iterable[tuple[int, int]], n_axes: int, n_terms: int
+) -> tuple[int, int, str, str]:
+    """What to reserve for shards with these rows and non-zeros."""
+    task_bytes = (8 * n_axes * n_rows + LOADING_BYTES_PER_NNZ * nnz for n_rows, nnz in sizes)
     work = f"Placing documents on {n_axes:,} axes"
     remedy = ", or lower -k or --max-terms, or ingest with a smaller --shard-size"
-    return current().reserving(4 * n_axes * n_terms, max(sizes, default=0), work, remedy)
+    return 4 * n_axes * n_terms, max(task_bytes, default=0), work, remedy

@@ -86,8 +86,11 @@ class Cluster(msgspec.Struct, forbid_unknown_fields=True, frozen=True):
         for key in ("workers", "jobs", "cores"):
             if getattr(self, key) is not None:
                 check_count(key, getattr(self, key))
-        if self.memory is not None:
-            parse_size(self.memory)
+        if self.memory is not None and parse_size(self.memory) < BASELINE_BYTES:
+            raise InputError(
+                f"memory = {self.memory!r} is less than the {format_size(BASELINE_BYTES)} that a "
+                'process starts with. Write it like "4GB".'
+            )
         if self.wait is not None:
             _parse_seconds(self.wait)
         if self.walltime is not None and not _WALLTIME.fullmatch(self.walltime):

@@ -113,6 +113,7 @@ def controller(tmp_path_factory):
 def slurm(controller, monkeypatch, tmp_path):
     """Makes a table for the test's SLURM."""
     monkeypatch.setenv("SLURM_CONF", controller["SLURM_CONF"])
+    monkeypatch.setattr("semspace.workflows.slurm._PAUSE_SECONDS", (0.1, 0.1))
     monkeypatch.chdir(tmp_path)
     return lambda **keys: msgspec.convert(JOBS | {"logs": "logs", "wait": 60} | keys, Cluster)
 

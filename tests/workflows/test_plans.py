@@ -66,7 +66,9 @@ def test_the_least_memory_is_enough_and_less_is_foreseen_to_fail(project):
     plan = ss.plan(project.file)
     with pytest.raises(ss.SemspaceError) as refused:
         ss.run(project.file)
-    assert str(refused.value).split("needs")[0] in plan["stages"]["spaces.plsa"]["problem"]
+    cause = str(refused.value).removeprefix("In [spaces.plsa]: ")
+    assert cause.split("needs")[0] in (problem := plan["stages"]["spaces.plsa"]["problem"])
+    assert "lower 'n_components'" in problem
     needed = float(str(refused.value).split("needs ")[1].split(" MB")[0]) * 1e6
     assert needed <= plan["job"]["least_memory"] <= needed + 1.5e8
 

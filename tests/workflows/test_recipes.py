@@ -18,7 +18,7 @@ PROGRAMS = Path(sys.executable).parent
 
 @pytest.fixture
 def project(tmp_path):
-    return Project(tmp_path / "my project", "[spaces.bm25]")
+    return Project(tmp_path / "my project", tables="")
 
 
 def test_dagster(project):

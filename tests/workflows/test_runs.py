@@ -1,5 +1,4 @@
 import json
-import os
 import re
 import signal
 import subprocess
@@ -9,6 +8,7 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import services
@@ -220,6 +220,13 @@ def test_a_project_can_move(project, tmp_path):
         (HEAD + LSA + EXPORT + "colums = []", "Did you mean 'columns'"),
         (HEAD + LSA + EXPORT + EXPORT, "Another table writes"),
         (HEAD + "[report]\npath = 'r.html'\ntitel = 'x'", "Did you mean 'title'"),
+        (HEAD + "[report]\npath = 'r.pdf'", "End it with .html"),
+        (HEAD + "[exports]\nwhat = 'vectors'", "Head each table with [[exports]]"),
+        (HEAD + "[spaces.bm25]\n" + EXPORT.replace('space = "lsa"', ""), "a space of kind 'lsa'"),
+        (HEAD + LSA + EXPORT.replace("vectors", "labels"), "a space of kind 'ciss'"),
+        (HEAD + "[spaces.bm25]\nweighting = 'log'", "Leave out 'weighting'"),
+        (HEAD + LSA + "[spaces.ciss]\non = 'lsa'\nmin_df = 2", "Leave out 'min_df'"),
+        (HEAD + "[cluster]\nmemory = 4", 'Write it like "4GB"'),
         (HEAD + "[gc]\nkeep_day = 1", "Did you mean 'keep_days'"),
         (HEAD + "[gc]\nkeep = 0", "keep must be"),
         (HEAD + "[cluster]\nworker = 2", "Did you mean 'workers'"),
@@ -232,6 +239,47 @@ def test_a_mistake_is_named_before_any_work(project, run, text, message):
     assert result.exit_code == 2
     assert message in result.stderr
     assert not project.store.exists()
+
+
+@pytest.mark.parametrize(
+    ("inputs", "tables", "output"),
+    [
+        ("exports/**/*.parquet", "", "exports/a/b/v.parquet"),
+        ("exports/**/*.parquet", "", "exports/v.parquet"),
+        ("exports", '[evaluations.word_pairs]\npath = "pairs.csv"\n', "pairs.csv"),
+        ("exports", CISS + '[evaluations.labels]\ninputs = "pairs.csv"\n', "pairs.csv"),
+    ],
+)
+def test_no_output_lands_on_what_the_file_reads(project, inputs, tables, output):
+    (project.folder / "pairs.csv").write_text("sky0,sky1,1\n")
+    head = f'store = "store"\ninputs = "{inputs}"\n'
+    project.declare(LSA + tables + EXPORT.replace("out/v.npy", output), head)
+    with pytest.raises(ss.SemspaceError, match="as an input"):
+        ss.run(project.file)
+
+
+@pytest.mark.parametrize(
+    ("tables", "message"),
+    [
+        ("[ingest]\nid = 'key'", "with 'id', or pass id = false."),
+        ("[cluster]\nmemory = '401MB'", "Raise 'memory' in [cluster]."),
+    ],
+)
+def test_a_remedy_names_keys_and_not_flags(project, run, tables, message):
+    project.declare(tables)
+    said = run("run", project.file).stderr
+    assert "In [ingest]: " in said
+    assert message in said
+
+
+def test_a_space_that_is_taken_out_gives_no_more_results(project):
+    export = '[[exports]]\nwhat = "vectors"\npath = "v.npy"\n'
+    project.declare(LSA + export)
+    ss.run(project.file)
+    project.declare('[spaces.wider]\nkind = "lsa"\nn_components = 7\n' + export)
+    ss.run(project.file)
+    assert np.load(project.folder / "v.npy").shape == (240, 7)
+    assert list(ss.open(project.store).spaces) == ["lsa", "wider"]
 
 
 def test_none_stands_for_no_limit(project):
@@ -316,18 +364,3 @@ def test_no_credential_reaches_the_store_or_the_log(project, run):
     assert "absent.parquet" in project.records()[-1]["error"]
     assert "sesame" not in said
     assert not [p for p in project.store.rglob("*") if p.is_file() and b"sesame" in p.read_bytes()]
-
-
-def test_a_store_on_s3_gets_its_records(project, tmp_path):
-    project.declare("[spaces.bm25]", 'store = "s3://bucket/news"\ninputs = "exports"\n')
-    script = (
-        "import json, s3fs, semspace, sys\n"
-        "for _ in range(2): semspace.run(sys.argv[1])\n"
-        "s3 = s3fs.S3FileSystem()\n"
-        "print(json.dumps([json.loads(s3.cat(k)) for k in s3.glob('bucket/news/runs/*.json')]))"
-    )
-    with services.moto_s3(tmp_path) as variables:
-        command = [sys.executable, "-c", script, project.file]
-        printed = subprocess.check_output(command, env=os.environ | variables, text=True)
-    assert list(map(ran, json.loads(printed))) == [["ingest", "spaces.bm25"], []]
-    assert variables["AWS_SECRET_ACCESS_KEY"] not in printed

@@ -5,10 +5,11 @@ from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 from semspace.pipeline.drift import DRIFT_THRESHOLD
+from semspace.pipeline.fit_options import fit_options
 from semspace.pipeline.kinds import KINDS
 from semspace.pipeline.space import Space
 from semspace.pipeline.vocabulary import MatrixOptions
-from semspace.storage.errors import InputError, check_choice, check_count, check_range, listing
+from semspace.storage.errors import InputError, check_choice, check_count, check_range
 from semspace.storage.manifest import Manifest
 from semspace.storage.store import Store
 from semspace.workflows.corpus import Corpus
@@ -20,8 +21,6 @@ if TYPE_CHECKING:
     from semspace.pipeline.estimator import Model
 
 log = logging.getLogger(__name__)
-
-_BESIDE_A_BASE = ("on", "where", "partitions")
 
 
 def _policy(kind: str, refit: str = "drift", max_drift: float = DRIFT_THRESHOLD) -> dict[str, Any]:
@@ -69,7 +68,11 @@ class Fit(Stage):
         check_count("random_state", parameters.get("random_state", 0), least=0)
         model = kind.model_class()(**parameters)
         model.check_parameters()
-        return _policy(**policy) | {"model": model.get_params(), "matrix": _matrix(kind, matrix)}
+        # With their defaults, so that a key that is taken out counts as a change.
+        return _policy(**policy) | {
+            "model": model.get_params(),
+            "matrix": fit_options(kind, matrix),
+        }
 
     def subject(self, store: Store) -> dict[str, object]:
         return stored_subject(store.manifest, [self.space, *self.spaces])
@@ -126,24 +129,6 @@ class Fit(Stage):
         if drift["drift"] > limit:
             return f"its drift of {drift['drift']:.3g} is above {limit:g}"
         return None
-
-
-def _matrix(kind: type[Space], given: dict[str, Any]) -> dict[str, Any]:
-    """With the kind's defaults, so that a key that is taken out counts as a change."""
-    usual: dict[str, Any] = {
-        "weighting": kind.default_weighting,
-        "max_terms": kind.default_max_terms,
-    }
-    options = MatrixOptions(**usual | given)
-    if kind.kind == "bm25" and options.weighting != kind.default_weighting:
-        raise InputError("BM25 weighs raw counts itself. Leave out 'weighting'.")
-    if not options.on:
-        return vars(options)
-    if kind.kind != "ciss":
-        raise InputError("Only CISS can learn in another space. Leave out 'on'.")
-    if unused := [key for key in given if key not in _BESIDE_A_BASE]:
-        raise InputError(f"The matrix is that of {options.on!r}. Leave out {listing(unused)}.")
-    return {key: getattr(options, key) for key in _BESIDE_A_BASE}
 
 
 def _figures(space: Space) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from semspace.pipeline.execution.resources import BASELINE_BYTES, Resources
-from semspace.pipeline.matrix import LOADING_BYTES_PER_NNZ
+from semspace.pipeline.placing import placing_needs
 from semspace.pipeline.vocabulary import MatrixOptions
 from semspace.storage.errors import InputError
 from semspace.storage.folders import Disk, Folder
@@ -17,6 +17,7 @@ from semspace.workflows.runs.needs import NEEDS, Needs, Reservation
 from semspace.workflows.runs.results import Export
 from semspace.workflows.runs.sampling import Sample
 from semspace.workflows.runs.stage import Stage
+from semspace.workflows.runs.tables import for_the_file
 from semspace.workflows.runs.upkeep import Ingest
 from semspace.workflows.runs.workflow import Workflow
 
@@ -37,7 +38,7 @@ class Forecast:
             try:
                 self._needs[fit.space] = self._needs_of(fit)
             except InputError as error:
-                self.unknown[fit.name] = str(error)
+                self.unknown[fit.name] = for_the_file(error)
         self.stages = [stage for stage in stages if stage.name not in self.unknown]
 
     @property
@@ -99,11 +100,8 @@ class Forecast:
     def _placing(self, needs: Needs | None) -> Reservation:
         n_axes, n_terms = (needs.n_axes, needs.whole.n_columns) if needs else (0, 0)
         totals, n_shards = self.sample.totals, self.sample.n_shards
-        all_bytes = 8 * n_axes * totals.documents + LOADING_BYTES_PER_NNZ * totals.nnz
-        work = f"Placing documents on {n_axes:,} axes"
-        return Reservation(
-            4 * n_axes * n_terms, math.ceil(all_bytes / n_shards), work, "", n_shards
-        )
+        mean = math.ceil(totals.documents / n_shards), math.ceil(totals.nnz / n_shards)
+        return Reservation(*placing_needs([mean], n_axes, n_terms), n_tasks=n_shards)
 
     def _needs_of(self, fit: Fit) -> Needs:
         given = fit.settings["matrix"]

@@ -18,6 +18,7 @@ from semspace.workflows.runs.fits import Fit
 from semspace.workflows.runs.ledger import Ledger
 from semspace.workflows.runs.records import without_secrets
 from semspace.workflows.runs.results import Report
+from semspace.workflows.runs.tables import for_the_file
 from semspace.workflows.runs.upkeep import Collect, Ingest
 from semspace.workflows.runs.workflow import Workflow
 from semspace.workflows.terminal import working
@@ -80,9 +81,9 @@ def _predicted(
             facts["memory"] = peak + (n_processes - 1) * BASELINE_BYTES
             facts |= {"disk": forecast.disk(stage), "passes": forecast.passes(stage)}
         except ResourceError as error:
-            facts["problem"] = f"It would be refused. {error}"
+            facts["problem"] = f"It would be refused. {for_the_file(error)}"
         except InputError as error:
-            forecast.unknown[stage.name] = str(error)
+            forecast.unknown[stage.name] = for_the_file(error)
     for name, cause in forecast.unknown.items():
         stages[name]["problem"] = f"It fails on the sample, and so is not counted. {cause}"
     sample = forecast.sample

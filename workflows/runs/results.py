@@ -3,11 +3,14 @@
 import dataclasses
 import glob
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from semspace.pipeline.ciss.space import CISSSpace
+from semspace.pipeline.kinds import KINDS
 from semspace.pipeline.space import Space
 from semspace.storage.errors import InputError
 from semspace.storage.inputs.files import find_files
@@ -26,13 +29,36 @@ _EVALUATIONS: dict[str, tuple[Callable[..., Any], str | None]] = {
     "word_pairs": (Space.evaluate_word_pairs, "wordspace"),
     "document_pairs": (Space.evaluate_document_pairs, "lsa"),
 }
+_KINDS_OF_EXPORT = {"documents": [], "matrix": [], "labels": ["ciss"], "pyldavis": ["plsa"]}
 
 
 def _of_every_evaluation(kind: str, space: str | None = None) -> None: ...
 
 
-class Evaluation(Stage):
+class Result(Stage):
+    """It sees only the file's spaces: one that was taken out is no longer kept up to date."""
+
+    declared: Collection[str] = ()
+
+    @property
+    def kinds(self) -> Collection[str]:
+        """Those of the spaces that can give it. None, if it needs no space."""
+        return ()
+
+    def subject(self, store: Store) -> dict[str, object]:
+        return stored_subject(store.manifest, self.spaces or self.declared)
+
+    def _corpus(self, store: Store) -> Corpus:
+        spaces = {name: e for name, e in store.manifest.spaces.items() if name in self.declared}
+        return Corpus(Store(store.root, replace(store.manifest, spaces=spaces)))
+
+
+class Evaluation(Result):
     file_keys = ("queries", "judgements", "path", "terms")
+
+    @property
+    def kinds(self) -> Collection[str]:
+        return ["ciss"] if self.settings["kind"] == "labels" else KINDS
 
     def check(self) -> dict[str, Any]:
         kind = kind_in(self.table, self.name.partition(".")[2], _EVALUATIONS)
@@ -48,12 +74,10 @@ class Evaluation(Stage):
     def subject(self, store: Store) -> dict[str, object]:
         found = find_files(self.paths("inputs"), self._read) if "inputs" in self.table else []
         paths = [*self.files.values(), *(file.path for files in found for file in files)]
-        return stored_subject(store.manifest, self.spaces or store.manifest.spaces) | {
-            "its files changed": file_states(paths)
-        }
+        return super().subject(store) | {"its files changed": file_states(paths)}
 
     def run(self, store: Store) -> Facts:
-        corpus, options = Corpus(store), dict(self.settings)
+        corpus, options = self._corpus(store), dict(self.settings)
         method, usual = _EVALUATIONS[options.pop("kind")]
         if not usual:
             return {"figures": method(corpus, **options).set_index("space").to_dict("index")}
@@ -63,7 +87,7 @@ class Evaluation(Stage):
         return {"figures": vars(result) if dataclasses.is_dataclass(result) else result}
 
 
-class _Output(Stage):
+class _Output(Result):
     """It is made again if a file that it wrote is gone or was changed."""
 
     @abstractmethod
@@ -81,7 +105,7 @@ class _Output(Stage):
     def subject(self, store: Store) -> dict[str, object]:
         path = Path(self.settings["path"])
         written = [path, *path.parent.glob(f"{glob.escape(path.name)}.*.*")]  # and those beside it
-        return stored_subject(store.manifest, self.spaces or store.manifest.spaces) | {
+        return super().subject(store) | {
             "its output is gone or was changed": file_states(map(str, written))
         }
 
@@ -91,11 +115,16 @@ class _Output(Stage):
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"Cannot make {folder}: {error.strerror}. Check the path.") from error
-        self._write(Corpus(store))
+        self._write(self._corpus(store))
         return {"path": self.settings["path"]}
 
 
 class Export(_Output):
+    @property
+    def kinds(self) -> Collection[str]:
+        with_axes = [kind for kind in KINDS if kind != "bm25"]
+        return _KINDS_OF_EXPORT.get(self.settings["what"], with_axes)
+
     def _keys(self) -> Keys:
         from semspace.storage.exports.target import by_suffix
         from semspace.workflows.exporting import export
@@ -119,12 +148,19 @@ class Report(_Output):
     def subject(self, store: Store) -> dict[str, object]:
         """It shows every space, whichever it maps."""
         return super().subject(store) | {
-            "a space changed": store.manifest.spaces,
+            "a space changed": [store.manifest.spaces.get(name) for name in self.declared],
             "its files changed": file_states(self.files.values()),
         }
 
     def _keys(self) -> Keys:
         return keys_of(Corpus.report)
+
+    def check(self) -> dict[str, Any]:
+        from semspace.storage.exports.target import by_suffix
+
+        settings = super().check()
+        by_suffix(settings["path"], dict.fromkeys([".html", ".htm"]))
+        return settings
 
     def _write(self, corpus: Corpus) -> None:
         corpus.report(**self.settings)

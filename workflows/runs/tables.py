@@ -11,12 +11,27 @@ from typing import Any, get_args
 
 import msgspec
 
-from semspace.storage.errors import InputError, listing, suggestion
+from semspace.storage.errors import InputError, NotFoundError, ResourceError, listing, suggestion
 from semspace.storage.inputs.locations import redacted
 
 Keys = dict[str, Parameter]
 
 _TOML_NAMES = {"object": "table", "null": '"none"', "str": "text"}
+_PLAIN_FLAGS = (
+    *("by", "delimiter", "encoding", "format", "id", "labels", "language", "max-terms", "ngrams"),
+    *("on", "phrases", "quote", "repeated-ids", "shard-size", "sheet", "split", "stem", "terms"),
+    *("text", "tokens", "weighting", "where", "window"),
+)
+_KEY_OF_FLAG = {f"--{flag}": repr(flag.replace("-", "_")) for flag in _PLAIN_FLAGS} | {
+    "-k": "'n_components'",
+    "--memory": "'memory' in [cluster]",
+    "--no-id": "id = false",
+    "--skip-bad": "skip_bad = true",
+    "--transposed": "transposed = true",
+    "--no-transposed": "transposed = false",
+    "--zero-based": "zero_based = true",
+    "--no-zero-based": "zero_based = false",
+}
 
 
 def keys_of(*functions: Callable[..., Any], without: Container[str] = ()) -> Keys:
@@ -63,11 +78,16 @@ def kind_in(table: Mapping[str, Any], name: str, kinds: Collection[str]) -> str:
 
 @contextmanager
 def within(place: object) -> Iterator[None]:
-    """Say where a mistake is. The message may quote a URL from the file."""
+    """Say where a mistake is."""
     try:
         yield
-    except InputError as error:
-        raise InputError(redacted(f"{place}: {error}")) from None
+    except (InputError, NotFoundError, ResourceError) as error:
+        raise type(error)(f"{redacted(str(place))}: {for_the_file(error)}") from None
+
+
+def for_the_file(error: Exception) -> str:
+    """A message with keys in place of flags, and without the secrets of a URL that it quotes."""
+    return redacted(re.sub(r"(?<= )-[a-z-]+", lambda m: _KEY_OF_FLAG.get(m[0], m[0]), str(error)))
 
 
 def _typed(key: str, value: Any, annotation: Any) -> Any:
@@ -81,5 +101,8 @@ def _typed(key: str, value: Any, annotation: Any) -> Any:
         msgspec.convert(value, annotation)
     except msgspec.ValidationError as error:
         cause = re.sub(r"object|null|str\b", lambda m: _TOML_NAMES[m[0]], str(error))
+        cause = re.sub(r" - at `.*", " in it", cause)
+        if cause.startswith("Expected `array`, got `table`"):
+            cause += f". Head each table with [[{key}]]"
         raise InputError(f"The key {key!r} has the wrong type. {cause}.") from None
     return value

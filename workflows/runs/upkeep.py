@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from semspace.storage.errors import check_count, check_range
+from semspace.pipeline.collection import check_retention
 from semspace.storage.store import Store, versions_of
 from semspace.workflows import ingesting, stores
 from semspace.workflows.runs.ledger import Ledger
@@ -40,8 +40,7 @@ class Ingest(Stage):
 class Collect(Stage):
     def check(self) -> dict[str, Any]:
         settings = checked(self.table, keys_of(stores.gc, without={"store"}))
-        check_count("keep", settings.get("keep", 1))
-        check_range("keep_days", settings.get("keep_days", 0), 0, 100_000)
+        check_retention(settings.get("keep_days", 0), settings.get("keep", 1))
         return settings
 
     def subject(self, store: Store) -> dict[str, object]:

@@ -4,6 +4,7 @@ import os
 import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,7 +17,7 @@ from semspace.storage.store import PathLike, Store, latest_manifest, store_root
 from semspace.workflows.clusters import Cluster
 from semspace.workflows.runs.fits import Fit
 from semspace.workflows.runs.ledger import Ledger
-from semspace.workflows.runs.results import Evaluation, Export, Report
+from semspace.workflows.runs.results import Evaluation, Export, Report, Result
 from semspace.workflows.runs.stage import Stage, located
 from semspace.workflows.runs.tables import check_name, checked, keys_of, within
 from semspace.workflows.runs.upkeep import Collect, Ingest
@@ -102,16 +103,18 @@ def _check_spaces(stages: list[Stage]) -> None:
                 check_name("space", name, fits)
                 if isinstance(stage, Fit) and fits[name].spaces:
                     raise InputError(f"{name!r} learns in a space itself. Name one that does not.")
-            kinds = [fits[name].settings["kind"] for name in stage.spaces or fits]
-            if isinstance(stage, Evaluation) and not kinds:
-                raise InputError("It needs a space. Add one to [spaces].")
-            if stage.settings.get("kind") == "labels" and "ciss" not in kinds:
-                raise InputError("It needs a space of kind 'ciss'. Add one, or name it.")
+            if isinstance(stage, Result):
+                stage.declared = list(fits)
+                offered = {fits[name].settings["kind"] for name in stage.spaces or fits}
+                if stage.kinds and offered.isdisjoint(stage.kinds):
+                    kinds = " or ".join(map(repr, stage.kinds))
+                    raise InputError(f"It needs a space of kind {kinds}. Add one, or name it.")
 
 
 def _check_outputs(stages: list[Stage], root: Folder) -> None:
     taken: set[Path] = set()
-    inputs = [os.path.realpath(path) for path in stages[0].settings["inputs"] if not is_url(path)]
+    read = [p for s in stages for p in (*s.settings.get("inputs", ()), *s.files.values())]
+    inputs = [os.path.realpath(path) for path in read if not is_url(path)]
     for stage in (stage for stage in stages if isinstance(stage, Export | Report)):
         path = Path(stage.settings["path"]).resolve()
         with within(f"in [{stage.name}]"):
@@ -119,9 +122,16 @@ def _check_outputs(stages: list[Stage], root: Folder) -> None:
                 raise InputError("Another table writes to this path too. Give each its own.")
             if isinstance(root, Disk) and path.is_relative_to(root.path):
                 raise InputError("The path is in the store. Choose one outside it.")
-            if any(place.match(given) for place in (path, *path.parents) for given in inputs):
+            if any(_takes(given, place) for place in (path, *path.parents) for given in inputs):
                 raise InputError("The next run would take this file as an input. Move it out.")
         taken.add(path)
+
+
+def _takes(given: str, path: Path) -> bool:
+    """Whether an input, which may be a pattern, names this path."""
+    if "**" in given:  # Path.match takes that for one folder
+        return fnmatchcase(str(path), given.replace("**/", "*"))
+    return str(path) == given or path.match(given)
 
 
 def _in_order(stages: list[Stage]) -> list[Stage]:
