@@ -58,7 +58,7 @@ class Shard:
 
     def live(self, table: pa.Table) -> pa.Table:
         """This view's part of a table with a row for each stored one."""
-        kept = self.kept()
+        kept = self.kept() if table.num_columns else None  # without columns it has no rows
         return table if kept is None else table.filter(kept)
 
     def stored_documents(self, columns: Sequence[str]) -> pa.Table:

@@ -149,6 +149,15 @@ def test_prune_leaves_what_the_inputs_hold_now(store, export):
     assert ss.ingest(store, folder, prune=True).info() == corpus.info()
 
 
+def test_a_store_with_masked_rows_and_no_other_columns_has_a_report(store, export, tmp_path):
+    ss.ingest(store, export("1.csv", "a b c"))
+    corpus = ss.ingest(store, export("1.csv", "a b"), prune=True)
+    corpus.fit(ss.BM25())
+    assert corpus.store.shards()[0].documents([]).num_columns == 0
+    corpus.report(tmp_path / "r.html")
+    assert (tmp_path / "r.html").exists()
+
+
 def test_prune_refuses_an_input_without_documents(store, export, tmp_path):
     ss.ingest(store, folder := export("1.csv", "a b"))
     (tmp_path / "empty").mkdir()
