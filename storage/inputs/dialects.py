@@ -35,17 +35,34 @@ class Dialect(NamedTuple):
         end = head.find(b"\n", _SAMPLE_BYTES) + 1 or len(head)
         while head.count(b'"', 0, end) % 2 and end < min(len(head), 10 * _SAMPLE_BYTES):
             end = head.find(b"\n", end) + 1 or len(head)
-        delimiter, quote, escape = _detected(
-            head[: min(end, 10 * _SAMPLE_BYTES)], options.delimiter
-        )
+        sample = head[: min(end, 10 * _SAMPLE_BYTES)]
+        delimiter, quote, escape = _detected(sample, options.delimiter)
         quote = options.quote or quote or '"'
-        return cls(
+        detected = cls(
             options.delimiter
             or delimiter
             or _USUAL_DELIMITERS.get(suffix_of(unpacked_name(name)), ","),
             None if quote == "none" else quote,
             "\\" if escape == "\\" and not options.quote else None,
         )
+        # A few long texts can mislead the detector, with their own commas, tildes and backticks.
+        if detected._width(sample):
+            return detected
+        usual_quote = detected.quote if options.quote else '"'
+        delimiters = [options.delimiter] if options.delimiter else _DELIMITERS
+        usual = (cls(delimiter, usual_quote, None) for delimiter in delimiters)
+        return max([detected, *usual], key=lambda dialect: dialect._width(sample))
+
+    def _width(self, sample: bytes) -> int:
+        """The cells in each record, if this dialect makes a whole table of the sample. Else 0."""
+        lines = sample[: sample.rfind(b"\n") + 1]
+        rows = [row for row in self.records(lines, 0, 1, is_last=False) if row.cells or row.fault]
+        widths = {len(row.cells) for row in rows}
+        if len(rows) < 2 or len(widths) > 1 or any(row.fault for row in rows):
+            return 0
+        # Any delimiter that is absent makes one column, so that takes the proof of its quotes.
+        n_quoted = sum(lines.startswith(b'"', row.start) for row in rows)
+        return width if (width := widths.pop()) > 1 else int(2 * n_quoted >= len(rows))
 
     def records(self, text: bytes, start: int, line: int, is_last: bool) -> Iterator[Record]:
         """From `start` on. One that is open at the end is left, unless the file ends there."""

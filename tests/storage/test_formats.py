@@ -16,10 +16,13 @@ import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pytest
+from corpora import shared
 from files import tarred, zipped
 
 import semspace as ss
 from semspace.storage.inputs import frames
+from semspace.storage.inputs.dialects import Dialect
+from semspace.storage.inputs.options import ReadOptions
 
 RECORDS = [
     {"id": "007", "text": 'Le café est déjà "très" prêt, à côté', "year": 2020},
@@ -210,3 +213,15 @@ def test_a_url_is_read_and_its_secrets_are_not_kept(store, tmp_path, served, cap
         ss.ingest(store, f"http://ann:hush@{served}/absent.csv?token=hush")
     assert "hush" not in caplog.text + str(raised.value)
     assert "hush" not in str(corpus.store.reader.table(corpus.store.manifest.sources).to_pylist())
+
+
+@pytest.mark.parametrize(
+    ("delimiter", "columns"), [(",", ["id", "text"]), (";", ["id", "text"]), (",", ["text"])]
+)
+def test_long_texts_do_not_mislead_the_detection_of_a_dialect(delimiter, columns):
+    posts = pd.read_parquet(shared("20newsgroups.parquet"), columns=columns).sample(
+        600, random_state=0
+    )
+    for start in range(0, len(posts), 20):
+        content = posts[start : start + 20].to_csv(index=False, sep=delimiter).encode()
+        assert Dialect.of(content, "posts.csv", ReadOptions.of()) == (delimiter, '"', None)
