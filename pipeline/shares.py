@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from semspace.pipeline import kmeans
+from semspace.pipeline.ciss.space import CISSSpace
 from semspace.pipeline.execution import graphs
 from semspace.pipeline.placed import Block, drawn, live_vectors
 from semspace.storage.errors import InputError, check_choice
@@ -30,7 +31,7 @@ _ISO_DATE = r"^\d{4}-\d\d-\d\d($|[T ])"
 def shares_by(
     space: "Space", column: str, every: str | None = None, where: Where | None = None
 ) -> pd.DataFrame:
-    """Groups × axes: the mean mixture of all documents. `attrs` has each group's `documents`.
+    """Groups × axes: the mean shares of all documents. `attrs` has each group's `documents`.
 
     Dates are grouped by period, and many numbers by ranges of about equal size. Of other values
     the commonest are kept, and `attrs["has_others"]` says whether there are more.
@@ -40,11 +41,13 @@ def shares_by(
     if every is not None:
         check_choice("every", every, list(PERIODS))
     blocks, resources = space.documents.matching(where, [column]), space.documents.resources
-    share = _SURVEYED / sum(shard.entry.n_live for shard, _ in blocks)
-    surveyed = graphs.map_items(partial(_survey, column, share), blocks, resources)
+    n_values = sum(graphs.map_items(partial(_n_values, column), blocks, resources))
+    if not n_values:
+        raise InputError(f"No document has a value for {column!r}. Check the column and `where`.")
+    surveyed = graphs.map_items(partial(_survey, column, _SURVEYED / n_values), blocks, resources)
     keys_of, has_others = _grouping([values for values in surveyed if len(values)], column, every)
-    mixtures = partial(_mixtures, space.comparing(), space.kind == "ciss")
-    task = partial(_block_totals, column, keys_of, mixtures)
+    shares_of = space._rule.choose if isinstance(space, CISSSpace) else np.asarray
+    task = partial(_block_totals, column, keys_of, space.comparing(), shares_of)
     totals = graphs.map_reduce(task, blocks, _add_frames, resources)
     totals = totals.sort_index()
     if totals.empty:
@@ -63,40 +66,64 @@ def shares_by(
 
 
 def are_dates(values: pa.Array) -> bool:
-    """By their type, or for text, which is what CSV gives, by ISO 8601."""
+    """By their type, or for text, which is what CSV gives, by ISO 8601. There must be some."""
     if is_text(values.type):
-        written = values.filter(pc.not_equal(values, ""))
-        return bool(pc.all(pc.match_substring_regex(written, _ISO_DATE)).as_py())
-    return bool(pa.types.is_timestamp(values.type) or pa.types.is_date(values.type))
+        return bool(pc.all(pc.match_substring_regex(values, _ISO_DATE)).as_py())
+    return bool(
+        len(values) and (pa.types.is_timestamp(values.type) or pa.types.is_date(values.type))
+    )
+
+
+def as_numbers(texts: pd.Series) -> pd.Series | None:
+    """None unless all are numbers. Codes such as 007 are not."""
+    numbers = pd.to_numeric(texts, errors="coerce").astype(float)
+    return numbers if np.isfinite(numbers).all() and not texts.str.match(r"0\d").any() else None
+
+
+def as_days(values: pa.Array) -> pd.Series:
+    days = pc.utf8_slice_codeunits(as_text(values), 0, 10).to_pandas()
+    return pd.to_datetime(days, format="%Y-%m-%d", errors="coerce")
+
+
+def given_values(column: pa.ChunkedArray) -> tuple[pa.Array, Array]:
+    """Those that are not missing, empty or infinite, and the row of each. A list has several."""
+    values, rows = contiguous(column), np.arange(len(column))
+    if is_list(values.type):
+        values, rows = values.flatten(), pc.list_parent_indices(values).to_numpy()
+    if is_text(values.type):
+        is_given = pc.not_equal(values, "").fill_null(False)
+    elif pa.types.is_floating(values.type):
+        is_given = pc.is_finite(values.cast(pa.float64())).fill_null(False)
+    else:
+        is_given = values.is_valid()
+    return values.filter(is_given), rows[np.asarray(is_given)]
 
 
 def _grouping(
     surveyed: list[pa.Array], column: str, every: str | None
 ) -> tuple[Callable[[pa.Array], Any], bool]:
     """A function from values to the keys of their groups, and whether it leaves some out."""
-    if not surveyed:
-        raise InputError(f"No document has a value for {column!r}. Check the column and `where`.")
     if all(map(are_dates, surveyed)):
-        return _days, False
+        return as_days, False
     if every:
         raise InputError(f"The column {column!r} does not hold dates. Leave out `every`.")
-    texts = pd.concat([as_text(values).to_pandas() for values in surveyed])
-    numbers = pd.to_numeric(texts, errors="coerce").astype(float)
-    if np.isfinite(numbers).all() and not texts.str.match(r"0\d").any():
+    texts = pd.concat(map(_texts, surveyed))
+    if (numbers := as_numbers(texts)) is not None:
         is_few = numbers.nunique() <= _MOST_PERIODS
         starts = None if is_few else np.unique(numbers.quantile(np.arange(_N_RANGES) / _N_RANGES))
         return partial(_numbers, starts), False
+    if texts.nunique() <= _MOST_VALUES:
+        return _texts, False  # also those that are too rare for the survey
     common = texts.value_counts().sort_index().sort_values(ascending=False, kind="stable").index
-    return partial(_among, list(common[:_MOST_VALUES])), len(common) > _MOST_VALUES
+    return partial(_among, list(common[:_MOST_VALUES])), True
 
 
-def _days(values: pa.Array) -> pd.Series:
-    days = pc.utf8_slice_codeunits(as_text(values), 0, 10).to_pandas()
-    return pd.to_datetime(days, format="%Y-%m-%d", errors="coerce")
+def _texts(values: pa.Array) -> pd.Series:
+    return as_text(values).to_pandas()
 
 
 def _numbers(starts: Array | None, values: pa.Array) -> pd.Series:
-    numbers = pd.to_numeric(as_text(values).to_pandas(), errors="coerce").astype(float)
+    numbers = pd.to_numeric(_texts(values), errors="coerce").astype(float)
     if starts is None:
         return numbers
     ranges = np.maximum(np.searchsorted(starts, numbers, side="right") - 1, 0)
@@ -104,7 +131,7 @@ def _numbers(starts: Array | None, values: pa.Array) -> pd.Series:
 
 
 def _among(kept: list[str], values: pa.Array) -> pd.Series:
-    texts = as_text(values).to_pandas()
+    texts = _texts(values)
     return texts.where(texts.isin(kept))
 
 
@@ -116,15 +143,11 @@ def _period_for(days: pd.DatetimeIndex) -> str:
 
 
 def _values(column: str, block: Block) -> tuple[pa.Array, Array]:
-    """The values that are given, and the row of each. A row with a list has several."""
-    values = contiguous(block[0].documents([column])[column])
-    rows = np.arange(len(values))
-    if is_list(values.type):
-        values, rows = values.flatten(), pc.list_parent_indices(values).to_numpy()
-    is_given = (
-        pc.not_equal(values, "").fill_null(False) if is_text(values.type) else values.is_valid()
-    )
-    return values.filter(is_given), rows[np.asarray(is_given)]
+    return given_values(block[0].documents([column])[column])
+
+
+def _n_values(column: str, block: Block) -> int:
+    return len(_values(column, block)[0])
 
 
 def _survey(column: str, share: float, block: Block) -> pa.Array:
@@ -132,25 +155,18 @@ def _survey(column: str, share: float, block: Block) -> pa.Array:
     return values.filter(drawn(block, len(values), share))
 
 
-def _mixtures(compared: Callable[[Array], Array], are_decisions: bool, vectors: Array) -> Array:
-    """A classified document is wholly about its best class."""
-    is_placed = compared(vectors).any(axis=1, keepdims=True)
-    if are_decisions:
-        vectors = np.arange(vectors.shape[1]) == vectors.argmax(axis=1, keepdims=True)
-    return np.multiply(vectors, is_placed, dtype=float)
-
-
 def _block_totals(
     column: str,
     keys_of: Callable[[pa.Array], Any],
-    mixtures: Callable[[Array], Array],
+    compared: Callable[[Array], Array],
+    shares_of: Callable[[Array], Array],
     block: Block,
 ) -> pd.DataFrame:
-    values, rows = _values(column, block)
-    own = mixtures(live_vectors(block))[rows]
-    is_placed = own.any(axis=1)
+    (values, rows), vectors = _values(column, block), live_vectors(block)
+    is_placed = np.asarray(compared(vectors).any(axis=1))[rows]
     groups, keys = pd.factorize(keys_of(values)[is_placed])
-    return pd.DataFrame(kmeans.totals_of(own[is_placed], groups, len(keys)), keys)
+    shares = shares_of(vectors)[rows[is_placed]].astype(float)
+    return pd.DataFrame(kmeans.totals_of(shares, groups, len(keys)), keys)
 
 
 def _add_frames(parts: list[pd.DataFrame]) -> pd.DataFrame:

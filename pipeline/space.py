@@ -188,7 +188,9 @@ class Space(BaseSpace):
 
     def _repr_html_(self) -> str:
         n_axes, rows = self.entry.n_axes, list[Row]()
-        for axis, name in enumerate(self.entry.facts.get("classes", range(n_axes))[:_SHOWN_AXES]):
-            strongest = self.vocabulary.forms.take(top(self.loadings()[:, axis], _SHOWN_TERMS))
-            rows.append((name, ", ".join(strongest.to_pylist()), {}))
+        names = self.entry.facts.get("classes", range(n_axes))[:_SHOWN_AXES]
+        for name, weights in zip(names, self.loadings().T if n_axes else (), strict=False):
+            best = top(weights, _SHOWN_TERMS)
+            terms = self.vocabulary.forms.take(best[weights[best] > 0]).to_pylist()
+            rows.append((name, ", ".join(terms), {}))
         return card(f"Space {self.name}", self.summary(), rows, n_axes - len(rows))

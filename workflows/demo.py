@@ -1,19 +1,25 @@
 """The demo: the main job on text that every Python has, the standard library's docstrings."""
 
 import ast
+import html
 import logging
 import sys
 import sysconfig
 import warnings
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 import semspace as ss
-from semspace.storage.store import PathLike
+from semspace.storage.errors import InputError
+from semspace.storage.store import PathLike, store_root, versions_of
+from semspace.workflows.report.page import page_at
+from semspace.workflows.terminal import working
 
 log = logging.getLogger(__name__)
 
@@ -22,13 +28,29 @@ QUERIES = ("send an email message to a mail server", "wait until another thread 
 TERMS = ("socket", "archive")
 
 _MIN_WORDS = 12
+_HEAD_CHARACTERS = 2000
 _N_CLASSES, _TESTED_EVERY = 12, 4
 _LEFT_OUT = {"test", "tests", "idlelib", "lib2to3", "encodings", "pydoc_data", "turtledemo"}
 
 
+def check_page(path: PathLike) -> None:
+    """The demo replaces its own report, and no other file."""
+    page = page_at(path).path
+    if page.exists():
+        with suppress(OSError), page.open(encoding="utf-8", errors="replace") as file:
+            if f"<title>{TITLE} · semspace" in html.unescape(file.read(_HEAD_CHARACTERS)):
+                return
+        raise InputError(f"{path} exists, and is not the demo's. Name another file with -o.")
+
+
 def build_demo(store: PathLike) -> ss.Corpus:
     log.info("Collecting the docstrings of Python %d.%d's standard library", *sys.version_info[:2])
-    corpus = ss.ingest(store, docstrings(), stem=True)
+    table = docstrings()
+    if versions_of(store_root(store)):
+        ids = ss.open(store).documents(["id"], limit=len(table) + 1)["id"]
+        if not set(ids) <= set(table["id"].to_pylist()):
+            raise InputError(f"{store} holds other documents than the demo's. Name a new store.")
+    corpus = ss.ingest(store, table, stem=True)
     corpus.fit(ss.BM25())
     corpus.fit(ss.LSA(100), min_df=2)
     corpus.fit(ss.PLSA(24), min_df=3, max_df=0.1)
@@ -39,6 +61,8 @@ def build_demo(store: PathLike) -> ss.Corpus:
     return corpus
 
 
+@cache
+@working()
 def docstrings() -> pa.Table:
     """One document for each docstring of some length: id, text, package, labels and split.
 

@@ -2,7 +2,7 @@
 
 import math
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -30,6 +30,14 @@ _LEAST_RADIUS = 0.7
 _SPARSE_RADIUS = 1.5  # in spacings between documents, where they are fewer than the nodes
 
 
+class _Settings(NamedTuple):
+    size: int
+    radius: float
+    metric: str
+    passes: int
+    seed: int
+
+
 def fit_som(
     store: Store,
     name: str,
@@ -53,14 +61,10 @@ def fit_som(
         if name not in manifest.spaces:
             raise NotFoundError(f"The store no longer has a space {name!r}. Open it again.")
         space = open_space(writing.base, name)
-        parameters = {
-            "size": int(size),
-            "radius": float(radius or _default_radius(size, manifest.totals.documents)),
-            "metric": metric or _default_metric(space),
-            "passes": int(passes),
-            "seed": int(seed),
-        }
-        entry = replace(space.entry, som=_train(space, parameters, writing.writer))
+        radius = radius or _default_radius(size, manifest.totals.documents)
+        metric = metric or _default_metric(space)
+        settings = _Settings(int(size), float(radius), metric, int(passes), int(seed))
+        entry = replace(space.entry, som=_train(space, settings, writing.writer))
         return writing.commit(
             replace(manifest, spaces=manifest.spaces | {name: entry}), f"map {name}"
         )
@@ -70,7 +74,8 @@ def sketch(
     space: Space, sample: Sample, size: int, seed: int
 ) -> tuple[Array, Array, regions.Regions]:
     """The weights, hits and regions of a map of a sample, which is not stored."""
-    points = Points(space.comparing(), metric := _default_metric(space))(sample.vectors)
+    metric = _default_metric(space)
+    points = Points(space.comparing(), metric)(sample.vectors)
     radius, resources = _default_radius(size, len(points)), for_mapping(space, size)
     weights = kohonen.train(np.asarray, [points], len(points), size, radius, 1, seed, resources)
     hits = kmeans.sizes(kohonen.match(points, weights).nodes, size**2).reshape(size, size)
@@ -87,8 +92,8 @@ def _default_radius(size: int, n_documents: int) -> float:
     return round(min(max(_LEAST_RADIUS, _SPARSE_RADIUS * spacing), size / 4 + _LEAST_RADIUS), 2)
 
 
-def _train(space: Space, parameters: dict[str, Any], writer: Writer) -> MapEntry:
-    size, radius, metric, passes, seed = parameters.values()
+def _train(space: Space, settings: _Settings, writer: Writer) -> MapEntry:
+    size, radius, metric, passes, seed = settings
     points, blocks = Points(space.comparing(), metric), space.documents.blocks
     resources, owner = for_mapping(space, size), cache.new_owner(space)
     load = partial(_live_points, points, owner, resources.cache_bytes)
@@ -114,7 +119,7 @@ def _train(space: Space, parameters: dict[str, Any], writer: Writer) -> MapEntry
         "topographic_error": n_apart / n_placed,
         "regions": found.names,
     }
-    return MapEntry(parameters, arrays, facts)
+    return MapEntry(settings._asdict(), arrays, facts)
 
 
 def _regions(space: Space, weights: Array, metric: str, sample: Sample) -> regions.Regions:

@@ -110,7 +110,8 @@ def match(points: Array, weights: Array, with_seconds: bool = False) -> Matches:
 
 def errors(matches: Matches, size: int) -> Array:
     """Sums for the two errors: points, distances, and points whose best two nodes do not touch."""
-    first, second = (np.divmod(n[matches.nodes >= 0], size) for n in matches[::2])
+    is_placed = matches.nodes >= 0
+    first, second = (np.divmod(n[is_placed], size) for n in (matches.nodes, matches.seconds))
     are_apart = np.abs(np.subtract(first, second)).max(axis=0, initial=0) > 1
     return np.array([len(are_apart), matches.distances.sum(dtype=float), are_apart.sum()])
 

@@ -9,6 +9,7 @@ from corpora import THEMES, themed
 from sklearn.metrics import confusion_matrix
 
 import semspace as ss
+from semspace.pipeline import shares
 from semspace.pipeline.ciss import evaluation
 from semspace.pipeline.shares import shares_by
 from semspace.workflows.views import axes
@@ -51,7 +52,7 @@ def test_the_figures_of_fits_show_the_models(corpus):
     values = corpus.plot.singular_values().data[0].y
     np.testing.assert_array_equal(values, lsa.model.singular_values_)
     np.testing.assert_array_equal(corpus.plot.convergence().data[0].y, plsa.history["perplexity"])
-    (bars,) = corpus.plot.top_terms(axes=[2], n_terms=5).data
+    (bars,) = corpus.plot.top_terms(axes=np.int64(2), n_terms=5).data
     np.testing.assert_array_equal(bars.x, np.sort(plsa.model.components_[2])[:-6:-1])
     terms = ["sky0", "sea0", "sky1"]
     expected = rieger.alpha(terms).mask(np.eye(3, dtype=bool))
@@ -93,9 +94,9 @@ def test_a_map_says_when_it_samples(corpus):
 def test_shares_are_the_means_of_groups(corpus, by, every, keys):
     space = corpus.spaces["plsa"]
     vectors = pd.DataFrame(space.document_vectors.compute())
-    expected, shares = vectors.groupby(keys(corpus.documents())).mean(), shares_by(space, by, every)
-    assert shares.index.tolist() == expected.index.tolist()
-    np.testing.assert_allclose(shares, expected, atol=1e-6)
+    expected, means = vectors.groupby(keys(corpus.documents())).mean(), shares_by(space, by, every)
+    assert means.index.tolist() == expected.index.tolist()
+    np.testing.assert_allclose(means, expected, atol=1e-6)
     trace = corpus.plot.shares(by, every=every, axes=[3]).data[0]
     np.testing.assert_allclose(trace.z[0] if by == "labels" else trace.y, expected[3], atol=1e-6)
 
@@ -104,6 +105,54 @@ def test_shares_by_many_values_keep_the_commonest(corpus):
     figure = corpus.plot.shares("id", "ciss")
     assert figure.data[0].z.shape == (4, 40)
     assert "40 commonest values" in note(figure)
+
+
+def test_the_colours_of_shares_start_at_zero(corpus):
+    (cells,) = corpus.plot.shares("split").data
+    assert (cells.zmin, cells.zmax) == (0, cells.z.max())
+
+
+def test_shares_of_classes_are_those_of_the_predicted_labels(corpus_of):
+    table = themed(120, length=8)
+    table["labels"] = [[own, "wet"] if own == "sea" else [own] for own in table["labels"]]
+    space = corpus_of(table).fit(ss.CISS())
+    predicted = pd.Series(space.predict(table["text"])).str.join("|").str.get_dummies()
+    expected = predicted.groupby(table["split"]).mean()
+    assert (expected.sum(axis=1) > 1).all()
+    np.testing.assert_allclose(shares_by(space, "split"), expected[space.classes])
+
+
+def test_shares_miss_no_rare_value_and_skip_infinite_ones(corpus_of, monkeypatch):
+    table = themed(length=8).assign(sparse=None, skewed="usual", size=np.arange(240.0))
+    table.loc[[3, 4], ["sparse", "skewed", "size"]] = ["rare", "rare", np.inf]
+    space = corpus_of(table).fit(ss.PLSA(2))
+    by_size = shares_by(space, "size")
+    assert (len(by_size), sum(by_size.attrs["documents"])) == (20, 238)
+    monkeypatch.setattr(shares, "_SURVEYED", 10)
+    assert shares_by(space, "sparse").attrs["documents"] == [2]
+    assert shares_by(space, "skewed").attrs["documents"] == [2, 238]
+
+
+def test_a_map_puts_many_dates_or_numbers_on_a_scale(corpus_of):
+    days = pd.date_range("2026-01-01", periods=41)
+    table = themed(41).assign(day=days, size=[np.nan, *range(40)], year=2000 + days.day % 2)
+    corpus = corpus_of(table)
+    corpus.fit(ss.LSA(4))
+    (marker,) = (dots.marker for dots in corpus.plot.map(by="day").data)
+    np.testing.assert_array_equal(marker.color, np.arange(41))
+    assert (marker.colorbar.tickvals[1], marker.colorbar.ticktext[1]) == (10, "2026-01-11")
+    missing, sizes = corpus.plot.map(by="size").data
+    assert missing.hovertext[0].startswith("<b>d0<")
+    np.testing.assert_array_equal(sizes.marker.color, np.arange(40))
+    assert [dots.name for dots in corpus.plot.map(by="year").data] == ["2000", "2001"]
+
+
+def test_a_map_says_what_it_leaves_out(corpus_of):
+    corpus = corpus_of(["moon star", "moon sun", "", "sun sea"])
+    corpus.fit(ss.LSA(2))
+    figure = corpus.plot.map()
+    assert note(figure).startswith("All 4 documents, but for 1 without a place")
+    assert (len(figure.data[0].x), figure.layout.annotations) == (3, ())
 
 
 def test_the_confusion_matrix_is_of_held_out_documents(corpus, table, monkeypatch):
@@ -127,7 +176,7 @@ def test_the_som_has_labels_and_crosses(corpus):
     np.testing.assert_array_equal(
         [figure.data[2].y, figure.data[2].x], expected[["row", "column"]].T
     )
-    assert len(corpus.plot.som(documents=50).data[2].x) == 50
+    assert len(corpus.plot.som(documents=np.int64(50)).data[2].x) == 50
     np.testing.assert_array_equal(corpus.plot.hits().data[0].customdata, som.hits())
     np.testing.assert_allclose(corpus.plot.u_matrix().data[0].z, som.u_matrix(), rtol=1e-6)
     assert isinstance(figure.update_layout(template="plotly_dark"), go.Figure)

@@ -12,6 +12,7 @@ from scipy.spatial import KDTree
 from services import program, until
 
 import semspace as ss
+from semspace.pipeline.kinds import KINDS
 from semspace.storage.transaction import transaction
 
 OFFLINE = (
@@ -186,6 +187,41 @@ def test_a_store_without_spaces_or_with_one_document_renders(browser, corpus_of,
         assert page.locator("#atlas .point").count() == 1
 
 
+def test_a_kind_of_ones_own_has_figures_and_a_report(built, tmp_path, monkeypatch):
+    monkeypatch.setitem(KINDS, "own", None)  # so that it is removed again
+
+    class Own(ss.Model):
+        kind = "own"
+
+        def __init__(self, n_components=3):
+            self.n_components = n_components
+
+        def check_parameters(self):
+            pass
+
+        def fit(self, X, y=None):
+            n_terms = self._sharded(X, reset=True).n_columns
+            self.components_ = np.random.default_rng(0).random((3, n_terms), np.float32)
+            return self
+
+    class OwnSpace(ss.Space):
+        kind, default_weighting = "own", "tfidf"
+
+        @staticmethod
+        def model_class():
+            return Own
+
+        def summary(self):
+            return "made up"
+
+    space = built.fit(Own())
+    assert space.axes(1)["name"][0] in space._repr_html_()
+    assert len(built.plot.top_terms("own").data) == 3
+    built.fit_som("own", 4)
+    built.report(tmp_path / "r.html", space="own")
+    assert "“own” is a space of the kind own, with 3 axes" in (tmp_path / "r.html").read_text()
+
+
 def test_labels_that_are_gone_do_not_stop_a_report(built, store, tmp_path):
     for model in (ss.CISS(), ss.PLSA(2)):
         built.fit(model)
@@ -210,8 +246,16 @@ def test_changes_reach_back_to_before_the_last_update(run, built, store, tmp_pat
     assert "added or changed: 80. Removed or replaced: 10." in text
     assert "Not refitted. It has placed 80 documents" in text
     assert "<td>new</td><td><bdi>war" in text
+    assert (tmp_path / "r.html").read_text().count("80 documents came after its fit") == 1
     assert "added or changed: 0." in changes("--since", 4)
     assert ss.open(store).info()["version"] == 5  # a report writes nothing to the store
+
+
+def test_a_column_without_a_date_is_passed_over(corpus_of, tmp_path):
+    corpus = corpus_of(themed(40).assign(never=pd.NaT, unwritten=""))
+    corpus.fit(ss.PLSA(2))
+    corpus.report(tmp_path / "r.html")
+    assert "Shares by labels" in (tmp_path / "r.html").read_text()
 
 
 def test_judged_files_are_evaluated(built, tmp_path):

@@ -84,12 +84,11 @@ def node(store: str, row: int, column: int, space: str | None, n: int, as_json: 
 def demo(store: str | None, output: str) -> None:
     """Fit every kind of space on the standard library's docstrings, ask them, and write a report.
 
-    Name a STORE to keep it.
+    Name a STORE to keep it. It replaces no file and no store but its own.
     """
-    from semspace.workflows.demo import QUERIES, TERMS, TITLE, build_demo
-    from semspace.workflows.report.page import page_at
+    from semspace.workflows.demo import QUERIES, TERMS, TITLE, build_demo, check_page
 
-    page_at(output)  # a bad place is refused before the work
+    check_page(output)
     with tempfile.TemporaryDirectory(prefix="semspace-demo-") as folder:
         corpus = build_demo(store or Path(folder) / "demo.zarr")
         corpus.report(output, title=TITLE)

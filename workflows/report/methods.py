@@ -3,6 +3,7 @@
 from importlib.metadata import version
 from typing import Any
 
+from semspace.pipeline.drift import shards_since
 from semspace.pipeline.space import Space
 from semspace.storage.manifest import AnalyserEntry
 from semspace.workflows.corpus import Corpus
@@ -54,7 +55,8 @@ def _analysis(analyser: AnalyserEntry) -> str:
 
 def _fit(space: Space) -> str:
     entry, matrix = space.entry, space.entry.matrix
-    text = f"“{space.name}” is {_MODELS[space.kind].format(f'{entry.n_axes:,}')}"
+    model = _MODELS.get(space.kind, "a space of the kind {kind}, with {} axes")
+    text = f"“{space.name}” is {model.format(f'{entry.n_axes:,}', kind=space.kind)}"
     if matrix.get("on"):
         text += f", learnt in “{matrix['on']}”"
     elif entry.n_axes:
@@ -65,6 +67,9 @@ def _fit(space: Space) -> str:
     if matrix["where"]:
         conditions = (f"{name} is {_either(value)}" for name, value in matrix["where"].items())
         text += f", from the documents whose {' and '.join(conditions)}"
+    later = shards_since(entry, space.documents.shards) if entry.n_axes else []
+    if n_later := sum(shard.entry.n_live for shard in later):
+        text += f"; {n_later:,} documents came after its fit, and were folded in"
     if entry.som:
         text += f". Its batch self-organising map has {space.som.summary()}"
     return f"{text}."

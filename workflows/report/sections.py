@@ -12,10 +12,9 @@ from semspace.pipeline.ciss.space import CISSSpace
 from semspace.pipeline.maps import fitting, kohonen
 from semspace.pipeline.plsa.space import PLSASpace
 from semspace.pipeline.rieger.space import RiegerSpace
-from semspace.pipeline.shares import are_dates
+from semspace.pipeline.shares import are_dates, given_values
 from semspace.pipeline.space import Space
 from semspace.storage.errors import InputError
-from semspace.storage.tables import contiguous
 from semspace.workflows.corpus import Corpus
 from semspace.workflows.report.options import ReportOptions
 from semspace.workflows.views import axes, classes, fits, grids, style, terms
@@ -27,7 +26,7 @@ _SKETCH_SIZE = 60
 
 
 def fit_figure(space: Space, table: pd.DataFrame) -> go.Figure:
-    """The one that says most about this kind of space."""
+    """The one that says most about this space. The last suits any kind."""
     if isinstance(space, PLSASpace):
         return fits.convergence(space)
     if isinstance(space, RiegerSpace):
@@ -35,7 +34,9 @@ def fit_figure(space: Space, table: pd.DataFrame) -> go.Figure:
     if isinstance(space, CISSSpace):
         first, second = table.nlargest(2, "documents")["name"]
         return axes.two_axes(space, first, second, None)
-    return fits.singular_values(space)
+    if "singular_values" in space.entry.arrays:
+        return fits.singular_values(space)
+    return axes.two_axes(space, 0, min(1, space.entry.n_axes - 1), None)
 
 
 def som_views(corpus: Corpus, drawn: DocumentMap) -> list[dict[str, go.Figure]]:
@@ -48,10 +49,7 @@ def som_views(corpus: Corpus, drawn: DocumentMap) -> list[dict[str, go.Figure]]:
         ]
     sample = drawn.sample
     weights, hits, regions = fitting.sketch(drawn.space, sample, _SKETCH_SIZE, drawn.seed)
-    note = (
-        f"{style.coverage(sample.n_drawn, sample.n_all)} of {drawn.space.name}, on "
-        f"{_SKETCH_SIZE}×{_SKETCH_SIZE} nodes."
-    )
+    note = f"Of {drawn.space.name}: {_SKETCH_SIZE}×{_SKETCH_SIZE} nodes. {style.coverage(sample)}."
     return [
         {
             "Regions": grids.regions(regions, note),
@@ -68,7 +66,7 @@ def share_figures(corpus: Corpus, by: str | None) -> list[go.Figure]:
         return [corpus.plot.shares(by, name) for name in names]
     columns = [name for name in corpus.store.columns if name not in ("id", "preview", "text")]
     table = max(corpus.store.shards(), key=lambda shard: shard.entry.n_live).documents(columns)
-    dated = (name for name in columns if are_dates(contiguous(table[name]).drop_null()))
+    dated = (name for name in columns if are_dates(given_values(table[name])[0]))
     with suppress(InputError):  # there are no labels either
         return share_figures(corpus, next(dated, "labels"))
     return []

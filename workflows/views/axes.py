@@ -10,7 +10,9 @@ import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
 from semspace.pipeline import profiles
+from semspace.pipeline.ciss.space import CISSSpace
 from semspace.pipeline.maps.sample import Sample
+from semspace.pipeline.plsa.space import PLSASpace
 from semspace.pipeline.shares import shares_by
 from semspace.pipeline.space import Space
 from semspace.storage.errors import InputError, NotFoundError, suggestion
@@ -49,8 +51,9 @@ def top_terms(space: Space, axes: Iterable[Axis] | None, n_terms: int) -> go.Fig
         n_bars = max(n_bars, len(terms))
     figure.update_yaxes(range=[n_bars - 0.5, -0.5])
     figure.update_xaxes(nticks=3, tickangle=0, tickfont={"size": 10, "color": GREY})
-    meaning = "its probability in the topic" if space.kind == "plsa" else "its weight on the axis"
-    note = f"For {style.some_of(len(chosen), len(table), 'axes')} of {space.name}. "
+    is_topic = isinstance(space, PLSASpace)
+    meaning = "its probability in the topic" if is_topic else "its weight on the axis"
+    note = f"For {style.some_axes(len(chosen), len(table))} of {space.name}. "
     note += f"A term's bar is {meaning}."
     height = 130 + cells[-1]["row"] * (17 * n_bars + 70)
     return finished(figure, "Top terms", note, height, bargap=0.25)
@@ -80,7 +83,7 @@ def two_axes(space: Space, x: Axis, y: Axis, where: Where | None) -> go.Figure:
         trace = go.Heatmap(x=across, y=up, **style.log_counts(counts.T))
     note = f"All {counts.sum():,} documents that have a place in {space.name}"
     note += ", as a density." if counts.sum() > _MOST_POINTS else "."
-    note += " Above 0, a classifier claims the document." * (space.kind == "ciss")
+    note += " The axes are decision values." if isinstance(space, CISSSpace) else ""
     lines = {"zeroline": True, "zerolinecolor": GREY, "zerolinewidth": 1, "showgrid": False}
     xaxis, yaxis = (lines | {"title": plain(_title(table, axis), 60)} for axis in axes)
     return finished(go.Figure(trace), "Two axes", note, 620, xaxis=xaxis, yaxis=yaxis)
@@ -94,11 +97,10 @@ def shares(
     largest = np.argsort(-(sizes @ means.to_numpy()), kind="stable")
     n_shown = _PANELS if is_ordered else _MOST_ROWS
     chosen = _numbers(table, largest[:n_shown].tolist() if axes is None else axes)
-    note = f"The mean share of {style.some_of(len(chosen), len(table), 'axes')} of {space.name}, "
-    note += (
-        "in all documents" + f" of the {len(means)} commonest values" * means.attrs["has_others"]
-    )
-    note += f" of each {means.attrs['every']}." if means.attrs["every"] else "."
+    note = f"The mean share of {style.some_axes(len(chosen), len(table))} of {space.name}, "
+    note += "over all documents "
+    note += f"of the {len(means)} commonest values" if means.attrs["has_others"] else "with a value"
+    note += f", by {means.attrs['every']}." if means.attrs["every"] else "."
     draw = _share_lines if is_ordered else _share_grid
     figure, height = draw(means, sizes, table, chosen)
     return finished(figure, f"Shares by {by}", note, height)
@@ -113,9 +115,9 @@ def _share_lines(
             x=means.index,
             y=means[axis].to_numpy(),
             customdata=sizes,
-            mode="lines+markers" if len(means) < 30 else "lines",
+            mode="lines+markers",  # a line alone would hide the gaps between the groups
             line={"color": BLUE, "width": 1.5},
-            marker_size=4,
+            marker_size=4 if len(means) < 30 else 3,
             fill="tozeroy",
             fillcolor="rgba(0,114,178,0.15)",
             hovertemplate="%{x}: %{y:.1%} of %{customdata:,} documents<extra></extra>",
@@ -132,15 +134,13 @@ def _share_grid(
     chosen = sorted(chosen, key=lambda axis: means[axis].argmax())  # towards a diagonal
     titles = [_title(table, axis) for axis in chosen]
     groups = [f"{plain(key)} ({n:,} documents)" for key, n in zip(means.index, sizes, strict=True)]
+    cells = means[chosen].to_numpy().T
     grid = go.Heatmap(
-        z=means[chosen].to_numpy().T,
+        z=cells,
         hovertext=[[f"{plain(title)}<br>{group}" for group in groups] for title in titles],
-        **style.share_cells("Share"),
+        **style.share_cells("Share", cells.max() or 1),
     )
-    xaxis, yaxis = (
-        ticks(means.index) | {"tickangle": -45},
-        ticks(titles) | {"autorange": "reversed"},
-    )
+    xaxis, yaxis = style.ticks_below(means.index), ticks(titles) | {"autorange": "reversed"}
     return go.Figure(grid, {"xaxis": xaxis, "yaxis": yaxis}), 260 + 20 * len(chosen)
 
 
@@ -169,7 +169,7 @@ def _title(table: pd.DataFrame, axis: int) -> str:
 
 def _numbers(table: pd.DataFrame, axes: Iterable[Axis]) -> list[int]:
     names, numbers = list(table["name"]), []
-    for axis in [axes] if isinstance(axes, int | str) else axes:
+    for axis in [axes] if isinstance(axes, int | np.integer | str) else axes:
         if axis in names:
             numbers.append(names.index(axis))
         elif str(axis) in map(str, range(len(names))):

@@ -21,7 +21,6 @@ def confusion(evaluation: Evaluation, which: str) -> go.Figure:
         counts[names.index(label), names.index(predicted)] = n_documents
     grid = go.Heatmap(
         z=counts / np.maximum(classes[["documents"]].to_numpy(), 1),
-        zmax=1,
         text=[[f"{n:,}" if n else "" for n in row] for row in counts],
         texttemplate="%{text}" if len(names) <= _MOST_NUMBERED else None,
         textfont_size=9 if len(names) > 12 else 11,
@@ -32,7 +31,7 @@ def confusion(evaluation: Evaluation, which: str) -> go.Figure:
             ]
             for label, row in zip(names, counts, strict=True)
         ],
-        **style.share_cells("Share of the true class"),
+        **style.share_cells("Share of the true class", 1),
     )
     note = f"On {which}. Accuracy {evaluation.accuracy:.3f}, macro F1 {evaluation.macro_f1:.3f}."
     if len(names) < len(evaluation.classes):

@@ -2,9 +2,10 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 import plotly.graph_objects as go
 import pyarrow as pa
 
@@ -13,10 +14,12 @@ from semspace.pipeline.maps.layout import lay_out
 from semspace.pipeline.maps.regions import groups_of, names_of
 from semspace.pipeline.maps.sample import Sample
 from semspace.pipeline.sharding import PREVIEW_CHARACTERS
+from semspace.pipeline.shares import are_dates, as_days, as_numbers, given_values
 from semspace.pipeline.space import Space
 from semspace.storage.errors import InputError, check_count, check_range
 from semspace.storage.rows import Array
 from semspace.storage.shards import Where
+from semspace.storage.tables import as_text
 from semspace.workflows.views import style
 from semspace.workflows.views.style import HIDDEN, MUTED, finished, plain
 
@@ -27,6 +30,15 @@ _N_REGIONS, _POINTS_PER_REGION = 28, 20
 _CORE_SAMPLE = 200
 _SYMBOLS = ("circle", "diamond", "cross")
 _LABELLED_TERMS = 2500
+_N_MARKS = 5  # on a scale of dates
+
+
+class _Look(NamedTuple):
+    """How some documents are drawn, and their name in the legend."""
+
+    name: str
+    rows: Array
+    marker: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -46,6 +58,8 @@ class DocumentMap:
     def tags(self, n: int, zoom: float = 1) -> tuple[Array, list[dict[str, Any]]]:
         """Each document's region, of about n, and their telling terms at their densest spots."""
         groups = _regions(self.places, n, self.seed)
+        if not groups.any():  # nothing sets a lone region apart, and its label would hide a dot
+            return groups, []
         names = names_of(self.sample.rows, groups, groups.max() + 1, self.space.vocabulary)
         names = [style.shortened(name) for name in names]
         cores = np.array([_core(self.places[groups == group]) for group in range(len(names))])
@@ -60,7 +74,7 @@ class DocumentMap:
         else:
             traces = _dots_by_value(self.places, texts, self.sample.documents[by])
         note = (
-            f"{style.coverage(self.sample.n_drawn, self.sample.n_all)}. Neighbours in "
+            f"{style.coverage(self.sample)}. Neighbours in "
             f"{self.space.name} stay together; longer distances mean little."
         )
         return _map(traces, "Map of documents", note, annotations=tags, showlegend=by is not None)
@@ -109,12 +123,6 @@ def excerpt(preview: str | None) -> str:
     return f"{preview}…" if len(preview or "") >= PREVIEW_CHARACTERS else preview or ""
 
 
-def _first_values(column: pa.ChunkedArray) -> list[str | None]:
-    """As text. A list stands for its first item."""
-    firsts = (next(iter(v), None) if isinstance(v, list) else v for v in column.to_pylist())
-    return [None if value is None else str(value) for value in firsts]
-
-
 def _map(traces: list[go.Scatter], title: str, note: str, **layout: Any) -> go.Figure:
     return finished(
         go.Figure(traces),
@@ -146,17 +154,40 @@ def _dot_size(n_points: int) -> float:
 
 
 def _dots_by_value(places: Array, texts: Any, column: pa.ChunkedArray) -> list[go.Scatter]:
-    values = _first_values(column)
-    common = Counter(filter(None, values)).most_common(len(MUTED) * len(_SYMBOLS))
-    numbers = {value: number for number, value in enumerate(sorted(dict(common)))}
-    groups, traces = np.array([numbers.get(value or "", -1) for value in values]), []
-    for value, number in [("(other or none)", -1), *numbers.items()]:
-        shape, colour = divmod(number, len(MUTED))
-        look = {"color": MUTED[colour], "symbol": _SYMBOLS[shape]}
-        marker = {"size": _dot_size(len(places)), **(look if number >= 0 else {"color": "#c3c9d1"})}
-        if (own := groups == number).any():
-            traces.append(_dots(places[own], texts[own], marker, plain(value, 30)))
-    return traces
+    """Many dates or numbers get a scale, and other values a legend. A list counts as its first."""
+    values, rows = given_values(column)
+    rows, firsts = np.unique(rows, return_index=True)
+    values = values.take(firsts)
+    looks = _on_a_scale(values, rows) or _in_a_legend(as_text(values).to_pandas(), rows)
+    rest = np.setdiff1d(np.arange(len(places)), [row for look in looks for row in look.rows])
+    size = {"size": _dot_size(len(places))}
+    return [
+        _dots(places[own], texts[own], size | marker, plain(name, 30)).update(showlegend=bool(name))
+        for name, own, marker in [_Look("(other or none)", rest, {"color": "#c3c9d1"}), *looks]
+        if len(own)
+    ]
+
+
+def _on_a_scale(values: pa.Array, rows: Array) -> list[_Look]:
+    texts = as_text(values).to_pandas()
+    if texts.nunique() <= len(MUTED):
+        return []
+    bar = style.colour_bar("")
+    if are_dates(values):
+        days = as_days(values)
+        marks = pd.Series(pd.date_range(days.min(), days.max(), _N_MARKS)).dt.normalize()
+        numbers, bar["tickvals"] = ((own - days.min()).dt.days for own in (days, marks))
+        bar["ticktext"] = marks.dt.strftime("%Y-%m-%d")
+    elif (numbers := as_numbers(texts)) is None:
+        return []
+    return [_Look("", rows, {"color": numbers, "colorscale": "Viridis", "colorbar": bar})]
+
+
+def _in_a_legend(texts: pd.Series, rows: Array) -> list[_Look]:
+    styles = [{"color": colour, "symbol": symbol} for symbol in _SYMBOLS for colour in MUTED]
+    common = sorted(dict(Counter(texts).most_common(len(styles))))
+    pairs = zip(common, styles, strict=False)
+    return [_Look(text, rows[texts == text], marker) for text, marker in pairs]
 
 
 def _regions(places: Array, n: int, seed: int) -> Array:

@@ -66,7 +66,7 @@ def u_matrix(distances: Array, found: Regions, note: str) -> go.Figure:
 def hits(counts: Array, found: Regions, note: str) -> go.Figure:
     hover = "%{customdata:,} documents<br>row %{y}, column %{x}<extra></extra>"
     grid = go.Heatmap(**style.log_counts(counts) | {"hovertemplate": hover})
-    note += f" Where {counts.sum():,} documents are."
+    note += f" The number of documents at each node, of {counts.sum():,} in all."
     return _grid(go.Figure(grid), "Hits", note, found)
 
 
@@ -92,7 +92,8 @@ def _tags(found: Regions) -> list[dict[str, Any]]:
         for part in np.flatnonzero(areas >= min(areas.max(), _LEAST_ISLAND * parts.size)):
             # Labels are wide, so the depth across counts for less.
             depths = ndimage.distance_transform_edt(np.pad(parts == part + 1, 1), (1, 0.5))
-            row, column = np.subtract(np.unravel_index(depths.argmax(), depths.shape), 1)
+            deepest = np.argwhere(depths == depths.max()) - 1
+            row, column = deepest[len(deepest) // 2]
             order = (areas[part] < areas.max(), -areas[part])
             islands.append((order, column, row, style.shortened(found.names[number], 26)))
     scale, islands = _PIXELS / len(found.numbers), sorted(islands)

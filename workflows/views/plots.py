@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, TypeVar
 
+import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
@@ -13,7 +14,7 @@ from semspace.pipeline.maps.som import SOM
 from semspace.pipeline.plsa.space import PLSASpace
 from semspace.pipeline.rieger.space import RiegerSpace
 from semspace.pipeline.space import Space
-from semspace.storage.errors import InputError, check_choice
+from semspace.storage.errors import InputError, check_choice, check_count
 from semspace.storage.shards import Where
 from semspace.workflows.views import axes as axis_figures
 from semspace.workflows.views import classes, documents, fits, grids
@@ -107,9 +108,12 @@ class Plots:
         """Leopold's figure 3. Crosses mark `documents` (ids, or so many at random) and `texts`."""
         som = self._som(space)
         note, texts = _about(som), [texts] if isinstance(texts, str) else list(texts)
-        if isinstance(documents, int):
+        if isinstance(documents, int | np.integer):
+            check_count("documents", documents)
             note += " Crosses are documents drawn at random."
-            ids = Sample.of(som.space, documents, ["id"], seed=seed).documents["id"].to_pylist()
+            ids = (
+                Sample.of(som.space, int(documents), ["id"], seed=seed).documents["id"].to_pylist()
+            )
         else:
             ids = [documents] if isinstance(documents, str) else list(documents)
         marked = [som.locate(ids).rename(columns={"id": "text"})] if ids else []
@@ -137,9 +141,10 @@ class Plots:
     def _of_kind(self, name: str | None, kind: type[Kind]) -> Kind:
         space = self._space(name, kind.kind)
         if not isinstance(space, kind):
+            cause = f"{name!r} is of the kind {space.kind}" if name else "the store has none"
             raise InputError(
-                f"This figure is of a space of the kind {kind.kind}, and {space.name!r} is "
-                f"{space.kind}. Name one, or fit one with `semspace fit STORE {kind.kind}`."
+                f"This figure needs a space of the kind {kind.kind}, and {cause}. "
+                f"Fit one with `semspace fit STORE {kind.kind}`."
             )
         return space
 

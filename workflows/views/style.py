@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
+from semspace.pipeline.maps.sample import Sample
 from semspace.storage.rows import Array
 from semspace.workflows.terminal import printable
 
@@ -64,7 +65,7 @@ _TEMPLATE = go.layout.Template(
 # Plotly reads tags and entities in all text, % in templates, and $ as mathematics.
 _SPECIAL = str.maketrans({"$": "&#36;", "%": "&#37;"})
 _NOTE_COLUMNS = 125
-_CHARACTER_PIXELS, _LINE_PIXELS = 6.4, 20
+_CHARACTER_PIXELS, _LINE_PIXELS, _LEAST_GRID_PIXELS = 6.4, 20, 420
 _SHIFTS = (0, 7, -7, 14, -14, 21, -21)
 
 
@@ -94,13 +95,19 @@ def ticks(names: Iterable[object], limit: int = 32) -> dict[str, Any]:
     return {"tickvals": list(range(len(texts))), "ticktext": texts, "showgrid": False}
 
 
+def ticks_below(names: Sequence[object], limit: int = 32) -> dict[str, Any]:
+    """The same for the foot of a figure: level if they fit, and else turned."""
+    widest = widths([str(name)[:limit] for name in names]).max()
+    angle = 0 if widest * len(names) < _LEAST_GRID_PIXELS else -45 if len(names) <= 20 else -90
+    return ticks(names, limit) | {"tickangle": angle}
+
+
 def square_grid(names: Sequence[object]) -> dict[str, Any]:
     """The layout of a heat map with these names along both sides."""
-    axis = ticks(names, 26)
     return {
         "height": 260 + min(44 * len(names), max(420, 16 * len(names))),
-        "xaxis": axis | {"tickangle": -45 if len(names) <= 20 else -90},
-        "yaxis": axis | {"autorange": "reversed"},
+        "xaxis": ticks_below(names, 26),
+        "yaxis": ticks(names, 26) | {"autorange": "reversed"},
     }
 
 
@@ -111,13 +118,17 @@ def segments(ends: Array) -> dict[str, Any]:
     return {"x": x, "y": y, "mode": "lines", "hoverinfo": "skip"}
 
 
-def coverage(n_shown: int, n_all: int, what: str = "documents") -> str:
-    some = "All" if n_shown == n_all else f"A random sample of {n_shown:,} of"
-    return f"{some} {n_all:,} {what}"
+def coverage(sample: Sample) -> str:
+    some = "All" if sample.n_drawn == sample.n_all else f"A random sample of {sample.n_drawn:,} of"
+    n_unplaced = sample.n_drawn - len(sample.vectors)
+    but = f", but for {n_unplaced:,} without a place in the space" if n_unplaced else ""
+    return f"{some} {sample.n_all:,} documents{but}"
 
 
-def some_of(n_shown: int, n_all: int, what: str) -> str:
-    return f"all {n_all:,} {what}" if n_shown == n_all else f"{n_shown:,} of the {n_all:,} {what}"
+def some_axes(n_shown: int, n_all: int) -> str:
+    if n_shown != n_all:
+        return f"{n_shown:,} of the {n_all:,} axes"
+    return f"all {n_all:,} axes" if n_all > 1 else "the one axis"
 
 
 def log_counts(counts: Array) -> dict[str, Any]:
@@ -136,12 +147,13 @@ def log_counts(counts: Array) -> dict[str, Any]:
     }
 
 
-def share_cells(title: str) -> dict[str, Any]:
+def share_cells(title: str, highest: float) -> dict[str, Any]:
     """For a heat map of shares, whose cells have a `hovertext`."""
     return {
-        "zmin": 0,
+        "zmin": 0,  # which Plotly ignores without a zmax
+        "zmax": highest,
         "colorscale": BLUES,
-        "colorbar": colour_bar(title) | {"tickformat": ".0%"},
+        "colorbar": colour_bar(title) | {"tickformat": ".1~%"},
         "xgap": 1,
         "ygap": 1,
         "hovertemplate": "%{hovertext}<br>%{z:.1%}<extra></extra>",
