@@ -8,7 +8,7 @@ from semspace.workflows import demo
 
 @pytest.fixture(autouse=True)
 def few_docstrings(monkeypatch, tmp_path):
-    table = demo.docstrings()[::12]
+    table = demo.docstrings()[::13]
     monkeypatch.setattr(demo, "docstrings", lambda: table)
     monkeypatch.setattr(demo, "TERMS", ["file"])
     monkeypatch.chdir(tmp_path)

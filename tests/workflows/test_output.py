@@ -1,6 +1,7 @@
 """What commands print is safe for a terminal, and a place that takes no more is no crash."""
 
 import json
+import logging
 import os
 import subprocess
 import sys
@@ -38,6 +39,10 @@ QUESTIONS = [
     ["extend", TERM],
     ["rieger", "alpha", TERM],
     ["duplicates", "--threshold", 0.5],
+    ["node", 0, 0],
+    ["drift"],
+    ["changes", "--space", SKY],
+    ["versions"],
     ["info", f"extra{CONTROLS}.csv"],
 ]
 
@@ -48,7 +53,7 @@ def is_shown(text):
 
 @pytest.fixture(scope="module")
 def hostile(tmp_path_factory):
-    """Controls in the store's name, and in ids, labels, terms, texts and a column's name."""
+    """Controls in the store's name, and in ids, labels, terms, texts and other names."""
     documents = themed(80, words_per_theme=8)
     documents[["id", "labels"]] += CONTROLS
     documents["tokens"] = [[w + CONTROLS for w in text.split()] for text in documents["text"]]
@@ -57,6 +62,9 @@ def hostile(tmp_path_factory):
     corpus = ss.ingest(path, documents, text="text", tokens="tokens")
     for model in (ss.LSA(4), ss.PLSA(4), ss.CISS(), ss.BM25(), ss.Rieger(4)):
         corpus.fit(model)
+    for n_topics in (2, 4):
+        corpus.fit(ss.PLSA(n_topics), name=SKY)
+    corpus.fit_som(SKY, 2)
     return path
 
 
@@ -65,6 +73,23 @@ def hostile(tmp_path_factory):
 def test_control_characters_do_not_reach_the_terminal(hostile, run, question, flags):
     result = run(question[0], hostile, *question[1:], *flags, color=True)
     assert "0;title" in result.output
+    assert is_shown(result.output)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        ["som", "--space", SKY, "--size", 2],
+        ["som", "--json"],
+        ["report", "-o", "\x1b]0;title.html"],
+    ],
+    ids=["som", "som as JSON", "report"],
+)
+def test_nor_do_they_in_the_log(hostile, run, tmp_path, monkeypatch, line):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(logging.getLogger("semspace"), "propagate", False)  # or pytest takes it
+    result = run(line[0], hostile, *line[1:], color=True)
+    assert (result.exit_code, "title" in result.output) == (0, True)
     assert is_shown(result.output)
 
 
