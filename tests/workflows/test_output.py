@@ -29,7 +29,7 @@ QUESTIONS = [
     ["typical", SKY],
     ["between", SKY, SEA],
     ["doubtful"],
-    ["classify", TERM],
+    ["classify", "documents.parquet"],
     ["explain", TERM],
     ["evaluate"],
     ["cluster", "-n", 2],
@@ -55,10 +55,12 @@ def is_shown(text):
 def hostile(tmp_path_factory):
     """Controls in the store's name, and in ids, labels, terms, texts and other names."""
     documents = themed(80, words_per_theme=8)
-    documents[["id", "labels"]] += CONTROLS
+    documents["id"] += CONTROLS
+    documents["labels"] = [[label + CONTROLS] for label in documents["labels"]]
     documents["tokens"] = [[w + CONTROLS for w in text.split()] for text in documents["text"]]
     documents["text"] = documents[f"note{CONTROLS}"] = CONTROLS + documents["text"]
     path = tmp_path_factory.mktemp("output") / f"store{CONTROLS.replace('/', '')}.zarr"
+    documents.to_parquet(path.with_name("documents.parquet"))
     corpus = ss.ingest(path, documents, text="text", tokens="tokens")
     for model in (ss.LSA(4), ss.PLSA(4), ss.CISS(), ss.BM25(), ss.Rieger(4)):
         corpus.fit(model)
@@ -70,7 +72,8 @@ def hostile(tmp_path_factory):
 
 @pytest.mark.parametrize("flags", [[], ["--json"]])
 @pytest.mark.parametrize("question", QUESTIONS, ids=lambda question: question[0])
-def test_control_characters_do_not_reach_the_terminal(hostile, run, question, flags):
+def test_control_characters_do_not_reach_the_terminal(hostile, run, monkeypatch, question, flags):
+    monkeypatch.chdir(hostile.parent)
     result = run(question[0], hostile, *question[1:], *flags, color=True)
     assert "0;title" in result.output
     assert is_shown(result.output)
