@@ -177,7 +177,7 @@ TaskPlugin=task/none
 MpiDefault=none
 MailProg=/bin/true
 KillWait=2
-SchedulerParameters=batch_sched_delay=0,sched_interval=1
+SchedulerParameters=batch_sched_delay=0,sched_interval=1,bf_interval=1
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SlurmdParameters=config_overrides
