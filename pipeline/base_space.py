@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from semspace.pipeline.changes import SAME_COSINE, SCHEMA, Matching
 from semspace.pipeline.drift import Loss, drift_of, shards_since
 from semspace.pipeline.execution import graphs
+from semspace.pipeline.execution.jit import always_compile
 from semspace.pipeline.latent import Latent, unit_rows
 from semspace.pipeline.neighbours import Points, cosines_with_all, top
 from semspace.pipeline.placed import PlacedDocuments, live_vectors, write_vectors
@@ -186,6 +187,7 @@ class BaseSpace(ABC):
 
     def shard_writer(self, writer: Writer, folder: str, load: Any) -> Callable[[Shard], Stored]:
         """A function that writes what the space keeps for a shard, from the rows of `load`."""
+        always_compile()
         return partial(write_vectors, load, self.fold_in(), writer, folder)
 
     def latent(self) -> Latent:

@@ -14,6 +14,7 @@ from semspace.pipeline import changes
 from semspace.pipeline.corpus_matrix import CorpusMatrix
 from semspace.pipeline.drift import baselines
 from semspace.pipeline.execution import graphs
+from semspace.pipeline.execution.jit import always_compile
 from semspace.pipeline.kinds import kind_of, open_space
 from semspace.pipeline.placing import for_placing, place_documents
 from semspace.pipeline.space import Space
@@ -46,6 +47,7 @@ def fit_space(
 
     kind = kind_of(model).kind
     model.check_parameters()
+    always_compile()
     Store.open(root)  # a transaction would create it
     with transaction(root) as writing:
         store, writer = writing.base, writing.writer

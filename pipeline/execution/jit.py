@@ -16,6 +16,11 @@ R = TypeVar("R")
 _INTERPRETED_STEPS = 50_000
 
 _loading = threading.Lock()
+_is_exact = threading.Event()
+
+always_compile = _is_exact.set
+"""Call this before work that is stored. A kernel's source rounds differently from its compiled
+form, and the result must not depend on what the process has done before."""
 
 
 class Kernel(Generic[P, R]):
@@ -38,9 +43,8 @@ class Kernel(Generic[P, R]):
         It lets a process answer a query without loading numba.
         """
         self._steps += steps
-        return (
-            self._function if self._steps <= _INTERPRETED_STEPS and not self._dispatcher else self
-        )
+        is_small = self._steps <= _INTERPRETED_STEPS
+        return self._function if is_small and not (self._dispatcher or _is_exact.is_set()) else self
 
 
 def _dispatcher_of(function: Callable[..., Any]) -> Any:

@@ -8,6 +8,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
+from semspace.pipeline.execution.jit import always_compile
 from semspace.storage.rows import Array
 
 Parcel = list[Array]
@@ -41,6 +42,7 @@ def is_large(parcel: Parcel) -> bool:
 
 def call(function: Parcel, *arguments: Any) -> Any:
     """The tasks of a worker share one unpacked function, for as long as it holds the parcel."""
+    always_compile()
     key = id(function[0])
     with _lock:
         if key not in _functions:

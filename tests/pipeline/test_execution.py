@@ -1,4 +1,5 @@
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import time
 import filelock
 import numpy as np
 import pytest
+from corpora import themed
 
 import semspace as ss
 from semspace.pipeline.execution import cache, graphs
@@ -109,3 +111,13 @@ def test_a_crowded_process_caches_no_more(monkeypatch):
         monkeypatch.setattr(cache, "_ceiling", ceiling)
         cache.cached(owner, "key", lambda: loads.append(1) or np.zeros(1), 10**6)
     assert len(loads) == 3
+
+
+def test_stored_vectors_do_not_depend_on_what_the_process_has_run(store, built, tmp_path):
+    themed(2, seed=1).to_csv(path := tmp_path / "more.csv")
+    other = shutil.copytree(store, tmp_path / "other.zarr")
+    subprocess.run(
+        [sys.executable, "-m", "semspace.workflows.cli", "ingest", other, path], check=True
+    )
+    here, there = ss.ingest(store, path).spaces["lsa"], ss.open(other).spaces["lsa"]
+    np.testing.assert_array_equal(here.document_vectors, there.document_vectors)
