@@ -126,8 +126,10 @@ class Nights:
         latest = ss.open(self.store).info()["version"]
         for receipt in self.store.glob(f"data/{latest + 1:010d}-*/receipts/[!.]*"):
             written = json.loads(receipt.read_text())
-            if isinstance(written, dict):
-                self.finished.add(written.get("counts", written).get("path"))
+            path = isinstance(written, dict) and written.get("counts", written).get("path")
+            # Not a fit's tiles, nor a compaction's vectors: the next gc begins by deleting those.
+            if path and f"-gc{latest + 1}." not in path:
+                self.finished.add(path)
 
     def check(self):
         """Returns how many shards of counts and vectors were taken over from killed runs."""
