@@ -118,7 +118,7 @@ class Nights:
                 os.killpg(driver.pid, signal.SIGKILL)
         assert driver.wait() in (0, -signal.SIGKILL), (self.folder / "log").read_text()
         assert ss.open(self.store).verify()
-        if driver.returncode:
+        if driver.returncode and self.stage(known) != "gc":  # which clears what was left over
             self.note_finished_work()
         return made, driver.returncode == 0
 
@@ -138,7 +138,8 @@ class Nights:
             ss.open(self.store, version=v).store.manifest
             for v in ss.versions(self.store)["version"]
         ]
-        assert self.finished <= {stored.path for stored in stored_objects(manifests)}
+        redone = self.finished - {stored.path for stored in stored_objects(manifests)}
+        assert not redone, redone
         return len(self.finished)
 
 
