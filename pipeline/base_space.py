@@ -91,6 +91,10 @@ class BaseSpace(ABC):
         """What each axis means: its name, its top terms, and what the kind adds."""
         return self._signed_axes(n_terms)
 
+    def loadings(self) -> Array:
+        """Terms × axes: the weights by which `axes` ranks the terms."""
+        return self._array("components")
+
     @abstractmethod
     def summary(self) -> str:
         """One line on the fit and its quality."""
@@ -263,17 +267,15 @@ class BaseSpace(ABC):
     def _tiles(self, name: str) -> Tiles:
         return Tiles(self._store.reader, dict(self.entry.tiles[name]))
 
-    def _signed_axes(
-        self, n_terms: int, loadings: Array | None = None, **columns: Any
-    ) -> "pd.DataFrame":
-        """The axes with the terms at their two ends, by terms × axes or else by the components."""
+    def _signed_axes(self, n_terms: int, **columns: Any) -> "pd.DataFrame":
+        """The axes with the terms at their two ends."""
         check_count("n_terms", n_terms)
 
         def strongest(axis: Array) -> list[str]:
             weakest = _WEAKEST_LOADING * np.abs(axis).max()
             return [self.terms[term] for term in top(axis, n_terms) if axis[term] > weakest]
 
-        axes = np.ascontiguousarray((self._array("components") if loadings is None else loadings).T)
+        axes = np.ascontiguousarray(self.loadings().T)
         terms = [strongest(axis) for axis in axes]
         table = {"axis": np.arange(len(axes)), "name": [" ".join(words[:3]) for words in terms]}
         table |= columns | {"terms": terms, "opposite_terms": [strongest(-axis) for axis in axes]}

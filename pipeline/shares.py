@@ -10,7 +10,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from semspace.pipeline import kmeans
-from semspace.pipeline.ciss.space import CISSSpace
 from semspace.pipeline.execution import graphs
 from semspace.pipeline.placed import Block, drawn, live_vectors
 from semspace.storage.errors import InputError, check_choice
@@ -36,8 +35,7 @@ def shares_by(
     Dates are grouped by period, and many numbers by ranges of about equal size. Of other values
     the commonest are kept, and `attrs["has_others"]` says whether there are more.
     """
-    if space.kind not in ("plsa", "ciss"):
-        raise InputError(f"The axes of {space.name!r} are not shares. Ask a PLSA or CISS space.")
+    shares_of = space.sharing()
     if every is not None:
         check_choice("every", every, list(PERIODS))
     blocks, resources = space.documents.matching(where, [column]), space.documents.resources
@@ -46,7 +44,6 @@ def shares_by(
         raise InputError(f"No document has a value for {column!r}. Check the column and `where`.")
     surveyed = graphs.map_items(partial(_survey, column, _SURVEYED / n_values), blocks, resources)
     keys_of, has_others = _grouping([values for values in surveyed if len(values)], column, every)
-    shares_of = space._rule.choose if isinstance(space, CISSSpace) else np.asarray
     task = partial(_block_totals, column, keys_of, space.comparing(), shares_of)
     totals = graphs.map_reduce(task, blocks, _add_frames, resources)
     totals = totals.sort_index()

@@ -1,6 +1,6 @@
 """A space, with the questions about words and groups that rest on its search."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -45,10 +45,9 @@ class Space(BaseSpace):
             )
         return SOM(self, self.entry.som, self._store.reader)
 
-    def loadings(self) -> Array:
-        """Terms × axes: the weights by which `axes` ranks the terms."""
-        points = self._term_points() if self.kind in ("ciss", "bm25") else self._array("components")
-        return points - points.mean(axis=0) if self.kind == "rieger" else points
+    def sharing(self) -> Callable[[Array], Array]:
+        """A function from documents' vectors to how much of each belongs to each axis."""
+        raise InputError(f"The axes of {self.name!r} are not shares. Ask a PLSA or CISS space.")
 
     def singular_values(self) -> Array:
         if "singular_values" not in self.entry.arrays:

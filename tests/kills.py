@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import random
+import re
 import shutil
 import signal
 import subprocess
@@ -125,11 +126,7 @@ class Nights:
     def note_finished_work(self):
         latest = ss.open(self.store).info()["version"]
         for receipt in self.store.glob(f"data/{latest + 1:010d}-*/receipts/[!.]*"):
-            written = json.loads(receipt.read_text())
-            path = isinstance(written, dict) and written.get("counts", written).get("path")
-            # Not a fit's tiles, nor a compaction's vectors: the next gc begins by deleting those.
-            if path and f"-gc{latest + 1}." not in path:
-                self.finished.add(path)
+            self.finished |= set(re.findall(r'"path":"([^"]*)"', receipt.read_text())[:1])
 
     def check(self):
         """Returns how many shards of counts and vectors were taken over from killed runs."""

@@ -151,12 +151,18 @@ class CISSSpace(Space):
         """Each class's size, threshold and cross-validated F1, and the terms for and against it."""
         return self._signed_axes(
             n_terms,
-            self._term_points(),
             name=self.classes,
             documents=self._array("class_sizes"),
             threshold=self._array("thresholds"),
             f1=self._array("f1"),
         )
+
+    def loadings(self) -> Array:
+        return self._term_points()
+
+    def sharing(self) -> Callable[[Array], Array]:
+        """A document belongs wholly to each class that it is given."""
+        return self._rule.choose
 
     def typical_documents(self, label: str, n: int = 10) -> "pd.DataFrame":
         """The documents that lie furthest along a class's axis."""

@@ -49,6 +49,9 @@ class PLSASpace(Space):
         """The cosine of square roots is Σ√(pq), which ranks as the Hellinger distance does."""
         return np.sqrt
 
+    def sharing(self) -> Callable[[Array], Array]:
+        return np.asarray
+
     def _fold_in(self) -> Callable[[Rows], Array]:
         return self._topics.fold_in
 

@@ -71,10 +71,10 @@ class RiegerSpace(Space):
         table = {"term": self.vocabulary.forms.take(best), "score": scores[best], by: values[best]}
         return to_frame(pa.table(table))
 
-    def axes(self, n_terms: int = 10) -> "pd.DataFrame":
-        """The terms at the two ends of each axis."""
+    def loadings(self) -> Array:
         points = self._array("components")
-        return self._signed_axes(n_terms, points - points.mean(axis=0))
+        centred: Array = points - points.mean(axis=0)
+        return centred
 
     def summary(self) -> str:
         facts = self.entry.facts
