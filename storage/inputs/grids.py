@@ -13,6 +13,8 @@ from semspace.storage.tables import TEXT
 HEAD_ROWS = 50
 
 _MAX_WORDS_IN_NAME = 4
+_MAX_WIDE_TITLES = 3
+_KNOWN_NAMES = {name for names in USUAL_NAMES.values() for name in names}
 
 
 def is_blank(cells: Sequence[str]) -> bool:
@@ -27,8 +29,12 @@ def find_header(rows: list[list[str]], options: ReadOptions) -> tuple[list[str],
         start = next(i for i, last in enumerate(reach) if last >= statistics.median_high(reach))
         named = [options.roles.tokens] if options.roles.tokens else text_names(options.roles)
         wanted = set(map(plain_name, named or USUAL_NAMES["text"]))
-        for index in range(start, -1, -1):
-            if wanted & {plain_name(cell) for cell in rows[index]}:
+        # A title with commas in it can be as wide as the header.
+        is_header = options.header or _KNOWN_NAMES & set(map(plain_name, rows[start]))
+        below = range(start + 1, min(start + 1 + _MAX_WIDE_TITLES, len(rows)))
+        for index in [*range(start, -1, -1), *([] if is_header else below)]:
+            names = {plain_name(cell) for cell in rows[index]}
+            if wanted & names and (index <= start or len(names & (wanted | _KNOWN_NAMES)) > 1):
                 return rows[index], index + 1
         if options.header or not _looks_like_data(rows[start], rows[start + 1 :]):
             return rows[start], start + 1

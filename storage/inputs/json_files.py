@@ -181,15 +181,11 @@ def _records_within(whole: dict[str, Any], options: ReadOptions) -> list[Any]:
     text = find_column(list(whole), *text_names(options.roles), *USUAL_NAMES["text"])
     if text and type(whole[text]) is str:
         return [whole]
-    if {"columns", "data"} <= whole.keys() and all(type(row) is list for row in whole["data"]):
-        return [dict(zip(whole["columns"], row, strict=False)) for row in whole["data"]]
-    lists = [v for v in whole.values() if type(v) is list and v and type(v[0]) is dict]
-    if lists:
-        return list(
-            itertools.chain.from_iterable(
-                v for v in lists if v[0].keys() & max(lists, key=len)[0].keys()
-            )
-        )
+    names, rows = whole.get("columns"), whole.get("data")
+    if type(names) is list and type(rows) is list and all(type(row) is list for row in rows):
+        return [dict(zip(map(str, names), row, strict=False)) for row in rows]
+    if records := _listed_records(whole):
+        return [whole] if _is_one_document(whole, records) else records
     if not whole or not _NESTED.issuperset(map(type, whole.values())):
         return [whole]
     cells = {k: v if type(v) is dict else dict(enumerate(v)) for k, v in whole.items()}
@@ -197,3 +193,25 @@ def _records_within(whole: dict[str, Any], options: ReadOptions) -> list[Any]:
     if text or all(str(key).isdigit() for key in keys):  # by column, and then by row
         return [{name: column.get(key) for name, column in cells.items()} for key in keys]
     return [{"key": key} | record for key, record in cells.items()]
+
+
+def _listed_records(whole: dict[str, Any], depth: int = 0) -> list[Any]:
+    """The longest list of objects and those like it; or else those of the one wrapper with any."""
+    lists = [v for v in whole.values() if type(v) is list and v and type(v[0]) is dict]
+    if lists:
+        fields = max(lists, key=len)[0].keys()
+        return [record for own in lists if own[0].keys() & fields for record in own]
+    objects = [value for value in whole.values() if type(value) is dict]
+    # Objects that have a text, or share a field, are the records themselves.
+    fields = [field for own in objects for field in own]
+    if len(set(fields)) < len(fields) or find_column(fields, *USUAL_NAMES["text"]):
+        return []
+    inner = (_listed_records(own, depth + 1) for own in objects if depth < limits.MAX_JSON_DEPTH)
+    found = list(filter(None, inner))
+    return found[0] if len(found) == 1 else []
+
+
+def _is_one_document(whole: dict[str, Any], records: list[Any]) -> bool:
+    """An article has more prose than its list of authors, and an API's wrapper has less."""
+    n_own = sum(len(value) for value in whole.values() if type(value) is str and " " in value)
+    return n_own > 0 and n_own > len(str(records[:n_own]))  # each takes a character at least

@@ -180,6 +180,8 @@ def _oriented(
 ) -> tuple[tuple[tuple[int, int], str], _Blocks]:
     import scipy.sparse
 
+    if matrix.ndim != 2:
+        raise InputError(f"{name} has the shape {matrix.shape}. Pass documents × terms.")
     is_turned = _is_transposed(matrix.shape, name, terms, ids, options)
     rows = scipy.sparse.csr_array(matrix.T if is_turned else matrix)
     starts = range(0, rows.shape[0], BATCH_ROWS)

@@ -9,7 +9,7 @@ from semspace.storage.inputs import grids
 from semspace.storage.inputs.decoding import with_newlines
 from semspace.storage.inputs.options import ReadOptions
 from semspace.storage.inputs.pieces import BATCH_ROWS, Batch, Items, Note, Opened
-from semspace.storage.inputs.roles import find_column
+from semspace.storage.inputs.roles import USUAL_NAMES, find_column, text_names
 from semspace.storage.inputs.unpacking import Expansion, checked_zip, seekable
 
 
@@ -20,11 +20,13 @@ class _Sheet(NamedTuple):
 
 
 def read(file: Opened, options: ReadOptions) -> Items:
-    """The sheet that is named; or the one with most rows, and those with the same header."""
+    """The sheet that is named; or the likeliest one, and those with the same columns."""
     sheets = _sheets(file, options)
-    names = max(sheets, key=lambda sheet: len(sheet.rows)).names if sheets else []
-    for title, own, rows in sheets:
-        if own != names:
+    wanted = text_names(options.roles) or USUAL_NAMES["text"]
+    with_text = [sheet for sheet in sheets if sheet.rows and find_column(sheet.names, *wanted)]
+    main = max(with_text or sheets, key=lambda sheet: len(sheet.rows), default=None)
+    for title, names, rows in sheets:
+        if main and sorted(names) != sorted(main.names):
             yield Note(
                 f"the sheet {title!r}, which has other columns; see --sheet", file.name, True
             )

@@ -16,6 +16,7 @@ import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pytest
+import scipy.sparse
 from corpora import shared
 from files import tarred, zipped
 
@@ -225,3 +226,40 @@ def test_long_texts_do_not_mislead_the_detection_of_a_dialect(delimiter, columns
     for start in range(0, len(posts), 20):
         content = posts[start : start + 20].to_csv(index=False, sep=delimiter).encode()
         assert Dialect.of(content, "posts.csv", ReadOptions.of()) == (delimiter, '"', None)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.json", json.dumps({"meta": {"n": 3}, "data": {"items": RECORDS}})),
+        ("a.json", json.dumps({"columns": 3, "data": RECORDS, "status": "all is well"})),
+        ("a.csv", b"Report of 2024, by me, in May\n\n" + CSV),
+        ("a.xlsx", workbook(a=[HEADER, *ROWS], sums=[["x", "y"], *[[1, 2]] * 9])),
+        ("a.xlsx", workbook(a=[HEADER, *ROWS[:2]], b=[HEADER[::-1], ROWS[2][::-1]])),
+    ],
+    ids=["wrapped", "counted", "wide title", "longer sheet", "other order"],
+)
+def test_records_are_found_among_other_things(read, name, content):
+    assert read(name, content)[HEADER].to_dict("records") == RECORDS
+
+
+def test_an_article_is_not_taken_for_its_authors(read):
+    article = {"story": "a long tale of frogs " * 9, "authors": [{"name": "Ann"}, {"name": "Bob"}]}
+    assert read("a.json", json.dumps(article))["text"].tolist() == [article["story"]]
+
+
+def test_the_delimiter_is_taken_as_typed_or_refused(read):
+    assert read("a.csv", "id\ttext\n1\ta, b\n", delimiter=r"\t")["text"].tolist() == ["a, b"]
+    with pytest.raises(ss.SemspaceError, match="cannot be a line end"):
+        read("a.csv", CSV, delimiter="\n")
+
+
+@pytest.mark.parametrize("terms", [{"c": 2, "a": 0, "b": 1}, {2: "c", 0: "a", 1: "b"}])
+def test_a_dict_of_terms_is_ordered_by_its_numbers(store, terms):
+    counts = scipy.sparse.csr_array([[1, 0, 2], [0, 3, 0]])
+    assert ss.ingest(store, counts, terms=terms).documents()["preview"].tolist() == ["a c", "b"]
+
+
+def test_a_vector_is_no_matrix(store):
+    with pytest.raises(ss.SemspaceError, match="has the shape"):
+        ss.ingest(store, scipy.sparse.coo_array([1, 2]))
