@@ -109,7 +109,7 @@ def _obvious_text(columns: dict[str, pa.Array], source: str, taken: Sequence[str
         for name, column in columns.items()
         if is_text(column.type) and name not in taken
     }
-    longest, *others = sorted(lengths, key=lengths.__getitem__, reverse=True) or [None]
+    longest, *others = sorted(lengths, key=lengths.__getitem__, reverse=True) or [""]
     if longest and all(lengths[longest] >= _OBVIOUS_LENGTH_RATIO * lengths[n] for n in others):
         return str(longest)
     raise InputError(
