@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 from semspace.pipeline import inspection
 from semspace.pipeline.cards import Row, card
 from semspace.pipeline.corpus_matrix import CorpusMatrix
+from semspace.pipeline.fit_options import fit_options
 from semspace.pipeline.kinds import kind_of, open_space
 from semspace.pipeline.space import Space
 from semspace.pipeline.text.analyser import Analyser, AnalyserFunction, Text
 from semspace.pipeline.vocabulary import DEFAULT_MAX_TERMS, MatrixOptions
-from semspace.storage.errors import InputError, NotFoundError, listing
+from semspace.storage.errors import NotFoundError, listing
 from semspace.storage.shards import Where
 from semspace.storage.store import PathLike, Store
 from semspace.storage.tables import to_frame
@@ -149,12 +150,9 @@ class Corpus:
 
         started, kind = time.perf_counter(), kind_of(model)
         name = name or kind.kind
-        if on:
-            options = _options_within(self.spaces[on], kind, options)
-        options.setdefault("max_terms", kind.default_max_terms)
-        matrix = MatrixOptions(options.pop("weighting", None) or kind.default_weighting, **options)
-        if kind.kind == "bm25" and matrix.weighting != "counts":
-            raise InputError("BM25 weighs raw counts itself. Leave out --weighting.")
+        own = fit_options(kind, options | {"on": on})
+        # A space that learns in another has the terms and weights of that one.
+        matrix = MatrixOptions(**(self.spaces[on].entry.matrix if on else {}) | own)
         with working():
             self.store = fit_space(self.store.root, model, name, matrix, self._analyser, warm_start)
             self.spaces = Spaces(self.store, self._analyser)
@@ -289,15 +287,3 @@ class Corpus:
         """Check every file of this version against its checksum. Returns how many there are."""
         with working():
             return inspection.verify(self.store)
-
-
-def _options_within(base: Space, kind: type[Space], options: dict[str, Any]) -> dict[str, Any]:
-    """A space that learns in another has the terms and weights of that one."""
-    own = {name: options.pop(name, None) for name in ("where", "partitions")}
-    if kind.kind != "ciss":
-        raise InputError(f"Only CISS can learn in another space. Leave out --on for {kind.kind}.")
-    if options:
-        raise InputError(
-            f"With --on, the matrix is that of {base.name!r}. Leave out {listing(options)}."
-        )
-    return base.entry.matrix | own | {"on": base.name}
