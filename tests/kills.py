@@ -22,6 +22,7 @@ from corpora import themed
 import semspace as ss
 from semspace.storage.manifest import stored_objects
 
+SEMSPACE = [sys.executable, "-m", "semspace.workflows.cli"]
 SPACES = {
     "bm25": "",
     "lsa": "n_components = 20",
@@ -82,37 +83,24 @@ class Nights:
             return next((name for name in stages if stages[name]["status"] == "running"), None)
         return None
 
+    def is_under_way(self, stage):
+        """Else most kills would come while the cluster starts."""
+        since = (self.folder / "log").read_text().partition(f"Running [{stage}]")[2]
+        return not stage.startswith(("ingest", "spaces")) or "Taking" in since or "Keeping" in since
+
     def run(self, kills):
         """`kills` is stage → (seconds into it, whom). Returns those that were made."""
         known, made = set(self.store.glob("runs/*.json")), []
-        command = [
-            sys.executable,
-            "-m",
-            "semspace.workflows.cli",
-            "run",
-            self.folder / "workflow.toml",
-        ]
+        command = [*SEMSPACE, "run", self.folder / "workflow.toml"]
         with (self.folder / "log").open("w") as log:
             driver = subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True)
         try:
             while driver.poll() is None:
-                if (stage := self.stage(known)) in kills:
+                if (stage := self.stage(known)) in kills and self.is_under_way(stage):
                     delay, whom = kills.pop(stage)
                     time.sleep(delay)
-                    with suppress(psutil.NoSuchProcess):
-                        children = psutil.Process(driver.pid).children()
-                        workers = [c for c in children if "spawn_main" in " ".join(c.cmdline())]
-                        victim = random.choice(workers) if whom == "worker" and workers else driver
-                        if driver.poll() is None:
-                            made.append(
-                                (
-                                    self.stage(known) or "between",
-                                    "driver" if victim is driver else whom,
-                                )
-                            )
-                            victim.kill()
-                            if victim is driver:
-                                driver.wait()
+                    if driver.poll() is None:
+                        made.append((self.stage(known) or "between", kill(driver, whom)))
                 time.sleep(0.005)
         finally:
             with suppress(ProcessLookupError):
@@ -140,14 +128,26 @@ class Nights:
         return len(self.finished)
 
 
+def kill(driver, whom):
+    with suppress(psutil.NoSuchProcess):
+        children = psutil.Process(driver.pid).children()
+        workers = [child for child in children if "spawn_main" in " ".join(child.cmdline())]
+        if whom == "worker" and workers:
+            random.choice(workers).kill()
+            return whom
+    driver.kill()
+    driver.wait()
+    return "driver"
+
+
 def survive(nights, n_kills, rng):
     """Each night has a kill in each stage, until there have been enough. Returns their counts."""
-    tally = Counter()
+    tally, slowdown = Counter(), 4 if nights.cluster == "processes" else 1.5
     while tally["kills"] < n_kills:
         victims = ("driver", "worker") if nights.cluster == "processes" else ("driver",)
         stages = rng.sample(list(nights.stages), min(n_kills - tally["kills"], len(nights.stages)))
         kills = {
-            stage: (rng.uniform(0, 1.5 * nights.stages[stage]), rng.choice(victims))
+            stage: (rng.uniform(0, slowdown * nights.stages[stage]), rng.choice(victims))
             for stage in stages
         }
         is_over = False
