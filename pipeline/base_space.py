@@ -30,7 +30,7 @@ from semspace.storage.errors import (
     listing,
     suggestion,
 )
-from semspace.storage.inputs.pieces import ReadOptions
+from semspace.storage.inputs.options import ReadOptions
 from semspace.storage.manifest import SpaceEntry, Stored
 from semspace.storage.objects import Writer
 from semspace.storage.rows import Array, Rows, stacked

@@ -63,7 +63,7 @@ def fit_space(
         )
         sources = [base.entry if base else None, replaced if start else None]
         with checkpoints_of(root, name, _plan(store, kind, model, options, sources)) as checkpoints:
-            try:
+            with graphs.caching(matrix.resources, matrix.load.owner):
                 fitted = clone(model).fit(
                     dataclasses.replace(rows, checkpoints=checkpoints, writer=writer), **start
                 )
@@ -78,8 +78,6 @@ def fit_space(
                 del earlier
                 entry = replace(entry, lineage=lineage)
                 entry = place_documents(_with_space(store, name, entry), name, writer, matrix.load)
-            finally:
-                graphs.forget_everywhere(matrix.load.owner, matrix.resources)
             return writing.commit(_with_space(store, name, entry).manifest, f"fit {name}")
 
 

@@ -14,7 +14,7 @@ from semspace.pipeline.neighbours import top
 from semspace.pipeline.ranking import Hits
 from semspace.pipeline.text.analyser import Text
 from semspace.storage.errors import InputError, NotFoundError, check_choice, check_count, listing
-from semspace.storage.inputs.pieces import ReadOptions
+from semspace.storage.inputs.options import ReadOptions
 from semspace.storage.rows import Array
 from semspace.storage.store import PathLike
 from semspace.storage.tables import to_frame

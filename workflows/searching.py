@@ -8,7 +8,7 @@ import pyarrow as pa
 from semspace.pipeline.search.fusion import FUSED, Search
 from semspace.pipeline.text.analyser import Text
 from semspace.storage.errors import InputError, listing
-from semspace.storage.inputs.pieces import ReadOptions
+from semspace.storage.inputs.options import ReadOptions
 from semspace.storage.store import PathLike
 from semspace.storage.tables import TEXT
 

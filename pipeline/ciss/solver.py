@@ -18,7 +18,7 @@ from semspace.pipeline.ciss.descent import Panel
 from semspace.pipeline.ciss.labels import Labels
 from semspace.pipeline.ciss.states import Solution, State
 from semspace.pipeline.ciss.tasks import BLOCKS_AT_ONCE, Job, Outcome, Tasks, Work, gaps
-from semspace.pipeline.execution import cache, graphs
+from semspace.pipeline.execution import graphs
 from semspace.pipeline.execution.intrinsics import LANES
 from semspace.pipeline.execution.progress import stage
 from semspace.pipeline.execution.resources import Resources, release_memory
@@ -140,8 +140,7 @@ def solver_for(
     with ExitStack() as stack:
         stack.callback(release_memory)
         scratch = stack.enter_context(matrix.scratch(is_in_memory))
-        owner = cache.new_owner(scratch)
-        stack.callback(graphs.forget_everywhere, owner, resources)
+        owner = stack.enter_context(graphs.caching(resources))
         uncached = replace(matrix, resources=replace(resources, cache_bytes=0))
         blocks = examples.mix(uncached, labels, n_blocks, scratch, seed)
         cache_bytes = max(room - n_at_once * panel_bytes, 0)

@@ -4,9 +4,9 @@ import itertools
 import math
 import operator
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -95,11 +95,16 @@ def lazy_rows(
     return dask.array.Array(graph.tasks, keys[0][0], chunks, meta=meta)
 
 
-def forget_everywhere(owner: str, resources: Resources) -> None:
-    """Drop an owner's blocks from the cache of this process and of each worker."""
-    cache.forget(owner)
-    if resources.client:
-        resources.client.tell_workers(partial(cache.forget, owner))
+@contextmanager
+def caching(resources: Resources, owner: str | None = None) -> Iterator[str]:
+    """An owner whose blocks leave the cache of this process and of each worker at the end."""
+    owner = owner or uuid.uuid4().hex
+    try:
+        yield owner
+    finally:
+        cache.forget(owner)
+        if resources.client:
+            resources.client.tell_workers(partial(cache.forget, owner))
 
 
 class _Graph:

@@ -87,17 +87,14 @@ def of_documents(
         4 * e.n_rows * (3 * n_axes + n) + LOADING_BYTES_PER_NNZ * e.nnz for e in entries
     )
     resources = current().reserving(500 * n * n_axes, task_bytes, "Clustering", ", or lower -n")
-    owner = cache.new_owner(blocks[0][0])
-    load = partial(_points, compared, owner, resources.cache_bytes - _START_BYTES)
-    try:
+    with graphs.caching(resources) as owner:
+        load = partial(_points, compared, owner, resources.cache_bytes - _START_BYTES)
         n_points = sum(
             graphs.map_items(Shard.count_rows, [shard for shard, _ in blocks], resources)
         )
         centres = kmeans.centres(load, blocks, n_points, n, seed, resources)
         count = partial(_count_block, load, WeightedShards(vocabulary, owner), centres)
         sizes, counts = graphs.map_reduce(count, blocks, _add_pairs, resources)
-    finally:
-        graphs.forget_everywhere(owner, resources)
     assigned = partial(_assign_block, partial(_points, compared, owner, 0), centres)
     return Clusters(sizes, telling_terms(counts, sizes, vocabulary), blocks, assigned)
 

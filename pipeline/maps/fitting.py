@@ -95,18 +95,16 @@ def _default_radius(size: int, n_documents: int) -> float:
 def _train(space: Space, settings: _Settings, writer: Writer) -> MapEntry:
     size, radius, metric, passes, seed = settings
     points, blocks = Points(space.comparing(), metric), space.documents.blocks
-    resources, owner = for_mapping(space, size), cache.new_owner(space)
-    load = partial(_live_points, points, owner, resources.cache_bytes)
+    resources = for_mapping(space, size)
     n_documents = sum(shard.entry.n_live for shard, _ in blocks)
-    try:
+    with graphs.caching(resources) as owner:
+        load = partial(_live_points, points, owner, resources.cache_bytes)
         weights = kohonen.train(load, blocks, n_documents, size, radius, passes, seed, resources)
         with threadpool_limits(1, "blas"):
             task = partial(_record_nodes, load, weights, writer)
             recorded, sums = zip(
                 *graphs.map_items(task, blocks, resources, "Placing documents"), strict=True
             )
-    finally:
-        graphs.forget_everywhere(owner, resources)
     sample = Sample.of(space, _NAMING_SAMPLE, ["id"], seed=seed)
     found = _regions(space, weights, metric, sample)
     grids = {"weights": weights, "regions": found.numbers, "confidence": found.confidence}

@@ -74,12 +74,10 @@ def abstract(matrix: ShardedMatrix) -> Abstractions:
     gammas, squares = zip(*vectors, strict=True)
     alpha = Tiles(writer, {str(number): tile for number, tile in enumerate(tiles)})
 
-    distances = _Distances(alpha, squares, keeper, cache.new_owner(alpha), resources.cache_bytes)
     pairs = list(itertools.combinations_with_replacement(range(len(bands)), 2))
-    try:
+    with graphs.caching(resources) as owner:
+        distances = _Distances(alpha, squares, keeper, owner, resources.cache_bytes)
         results = graphs.map_items(distances.tile, pairs, resources, "δ")
-    finally:
-        graphs.forget_everywhere(distances.owner, resources)
     parts, sums, total = {}, np.zeros(n_terms), 0.0
     for (i, j), (tile, (by_row, by_column, tile_squares)) in zip(pairs, results, strict=True):
         parts[f"{i}-{j}"] = tile
@@ -98,15 +96,12 @@ def reduce(delta: Tiles, matrix: ShardedMatrix, k: int, seed: int) -> Reduction:
     rng, bands = np.random.default_rng(seed), bands_of(n_terms)
     product = rng.standard_normal((n_terms, min(k + _SPARE_AXES, n_terms)))
     product, n_done = matrix.checkpoints.load("reduction") or (product, 0)
-    owner = cache.new_owner(delta)
-    try:
+    with graphs.caching(resources) as owner:
         for step in range(n_done, _POWER_STEPS + 1):
             basis = np.linalg.qr(product).Q.astype(np.float32)
             task = partial(_band_product, delta, bands, basis, owner, resources.cache_bytes)
             product = graphs.map_reduce(task, range(len(bands)), add_arrays, resources)
             matrix.checkpoints.save("reduction", product, step + 1)
-    finally:
-        graphs.forget_everywhere(owner, resources)
     left, values, _ = np.linalg.svd(product, full_matrices=False)
     points = left[:, :k] * values[:k]
     points *= np.where(np.sum(points**3, axis=0) < 0, -1, 1)

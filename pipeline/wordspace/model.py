@@ -121,7 +121,7 @@ class WordSpace(Model):
             raise InputError(
                 "No two terms occur together more often than by chance. Add documents."
             )
-        try:
+        with graphs.caching(matrix.resources, owner):
             starts = np.cumsum([0, *(block.n_rows for block in weighed)])
             common = replace(ppmi, blocks=weighed[: np.searchsorted(starts, AXIS_TERMS)])
             svd = truncated_svd(common, self.n_components, self.tol, _MAX_PASSES, self._seed())
@@ -129,8 +129,6 @@ class WordSpace(Model):
             work = f"A word space of {matrix.n_columns:,} terms"
             ppmi = ppmi.reserving(8 * axes.shape[1] * matrix.n_columns, 0, work, ", or lower -k")
             self.components_ = np.concatenate(ppmi.map(partial(project, axes))).T
-        finally:
-            graphs.forget_everywhere(owner, matrix.resources)
         self.singular_values_, self.n_passes_ = svd.singular_values, svd.passes
         self.n_contexts_, self.n_pairs_ = ppmi.n_columns, ppmi.nnz
         if (rank := len(svd.singular_values)) < self.n_components:

@@ -12,7 +12,14 @@ from semspace.storage.inputs import limits
 from semspace.storage.inputs.labels import label_lists, token_lists
 from semspace.storage.inputs.markup import without_html
 from semspace.storage.inputs.pieces import Bad, Batch
-from semspace.storage.inputs.roles import USUAL_NAMES, columns_of, find_column, missing, text_names
+from semspace.storage.inputs.roles import (
+    USUAL_NAMES,
+    columns_of,
+    find_column,
+    missing,
+    plain_name,
+    text_names,
+)
 from semspace.storage.manifest import ColumnRoles
 from semspace.storage.tables import TEXT, as_text, contiguous, join
 
@@ -71,8 +78,14 @@ def _with_roles(batch: Batch, roles: ColumnRoles) -> pa.Table:
         name = find_column(names, wanted, *(usual if find_column(usual, wanted) else ()))
         if wanted and is_required and not name:
             missing(str(wanted), role, batch.name, names)
+        if not name:
+            return None
+        # Rows of JSON may spell it in several ways.
+        alike = [n for n in own if n != name and plain_name(n) == plain_name(name)]
+        if columns[name].null_count and alike and role in ("id", "text"):
+            return pc.coalesce(*(as_text(others.pop(n, columns[n])) for n in (name, *alike)))
         others.pop(name, None)
-        return columns[name] if name else None
+        return columns[name]
 
     documents = {"id": pa.nulls(len(table), TEXT)}
     if (ids := column("id", roles.id, True)) is not None:

@@ -17,6 +17,7 @@ NOT_DECODABLE = (
 )
 
 _SAMPLE_BYTES = 200_000
+_PACKED = (b"\x1f\x8b", b"PK\x03\x04", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
 # These would reinterpret the backslashes and plus signs of ASCII text.
 _ESCAPE_ENCODINGS = ("utf-7", "iso2022_jp_2", "iso2022_jp_2004", "iso2022_jp_ext")
 
@@ -94,9 +95,12 @@ class Text:
                     ) from None
 
     def _transcoded(self) -> Iterator[bytes]:
-        decoder = None
+        decoder, chunk = None, self._file.stream.read(BATCH_BYTES)
+        if chunk.startswith(_PACKED):
+            raise InputError(
+                f"{self._file.name} is compressed, or a workbook. Give it the suffix that says so."
+            )
         while True:
-            chunk = self._file.stream.read(BATCH_BYTES)
             if not self.encoding and (not chunk.isascii() or b"\0" in chunk):
                 self.encoding = detect_encoding(telling_part(chunk))
             if codecs.lookup(self.encoding or "utf-8").name.startswith("utf-8"):
@@ -111,3 +115,4 @@ class Text:
                     raise InputError(f"{self._file.name} {NOT_DECODABLE}") from None
             if not chunk:
                 return
+            chunk = self._file.stream.read(BATCH_BYTES)

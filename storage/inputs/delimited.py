@@ -43,7 +43,8 @@ def read(file: Opened, options: ReadOptions) -> Items:
             )
     if parser:
         delimiter, quote, _ = parser.dialect
-        how = f"{text.encoding or 'utf-8'}, delimiter {delimiter!r}, quote {quote!r}{parser.header}"
+        cells = f"delimiter {delimiter!r}" if len(parser.names) > 1 else "one column"
+        how = f"{text.encoding or 'utf-8'}, {cells}, quote {quote!r}{parser.header}"
         yield Note(how, file.name)
 
 
@@ -144,7 +145,11 @@ class _Parser:
         rows, lines, width = [], [], len(self.names)
         for record in self.dialect.records(text, start, line, is_last):
             if record.fault or not grids.is_blank(record.cells):
-                if fault := record.fault or self._misfit(record.cells):
+                if (
+                    fault := record.fault
+                    or self._misfit(record.cells)
+                    or self._swallowed(text, record)
+                ):
                     raw = text[record.start : record.end - 1].decode(errors="backslashreplace")
                     yield Bad(self.name, "Line", record.line, fault, raw)
                 else:
@@ -166,6 +171,17 @@ class _Parser:
                 f"has {n} cells, and the header has {width}. Quote the cells that hold "
                 f"{self.dialect.delimiter!r} or a line break, or name the --delimiter and "
                 "the --quote."
+            )
+        return None
+
+    def _swallowed(self, text: bytes, record: Record) -> str | None:
+        if self.dialect.delimiter != "\t" or self.options.quote or len(self.names) < 2:
+            return None
+        lines = text[record.start : record.end - 1].split(b"\n")
+        if len(lines) > 1 and all(line.count(b"\t") == len(self.names) - 1 for line in lines):
+            return (
+                f"has a quote that joins {len(lines)} whole rows. Pass --quote none if quotes here "
+                "are plain text, or else --quote '\"'."
             )
         return None
 

@@ -10,10 +10,13 @@ from semspace.storage.inputs import limits
 from semspace.storage.inputs.decoding import NOT_DECODABLE
 from semspace.storage.inputs.formats import suffix_of, unpacked_name
 from semspace.storage.inputs.options import ReadOptions
+from semspace.storage.inputs.roles import USUAL_NAMES, plain_name, text_names
 
 _DELIMITERS = (",", ";", "\t", "|")
 _USUAL_DELIMITERS = {".tsv": "\t", ".tab": "\t", ".psv": "|"}
+_ONE_COLUMN = "\x1f"  # a delimiter that no text holds
 _SAMPLE_BYTES = 20_000
+_LONGEST_HEADER = 200
 
 
 class Record(NamedTuple):
@@ -36,22 +39,45 @@ class Dialect(NamedTuple):
         while head.count(b'"', 0, end) % 2 and end < min(len(head), 10 * _SAMPLE_BYTES):
             end = head.find(b"\n", end) + 1 or len(head)
         sample = head[: min(end, 10 * _SAMPLE_BYTES)]
-        delimiter, quote, escape = _detected(sample, options.delimiter)
-        quote = options.quote or quote or '"'
-        detected = cls(
-            options.delimiter
-            or delimiter
-            or _USUAL_DELIMITERS.get(suffix_of(unpacked_name(name)), ","),
-            None if quote == "none" else quote,
-            "\\" if escape == "\\" and not options.quote else None,
+        usual = cls(
+            options.delimiter or _USUAL_DELIMITERS.get(suffix_of(unpacked_name(name)), ","),
+            None if options.quote == "none" else options.quote or '"',
+            None,
         )
+        header = sample.lstrip().partition(b"\n")[0].decode(errors="replace")
+        text = {plain_name(name) for name in text_names(options.roles) or USUAL_NAMES["text"]}
+        if plain_name(header.strip('"')) in text and not options.delimiter:
+            return usual._replace(delimiter=_ONE_COLUMN)
+        dialect = usual if usual._is_plain(header, sample) else usual._or_better(sample, options)
+        bare = dialect._replace(quote=None, escape=None)
+        if dialect.delimiter == "\t" and not options.quote and bare._width(sample) > 1:
+            records = dialect.records(sample[: sample.rfind(b"\n") + 1], 0, 1, is_last=True)
+            if any(r.fault or sample.count(b"\n", r.start, r.end) > 1 for r in records):
+                return bare  # each line is a whole row, so its quotes are text
+        return dialect
+
+    def _is_plain(self, header: str, sample: bytes) -> bool:
+        """Whether there is nothing to detect. That takes longer than reading a small file."""
+        signs = (b"\\", b"\n'", f"{self.delimiter}'".encode())
+        is_doubtful = (
+            set(_DELIMITERS) & set(header) - {self.delimiter} or len(header) > _LONGEST_HEADER
+        )
+        return (
+            not (is_doubtful or any(sign in sample for sign in signs)) and self._width(sample) > 1
+        )
+
+    def _or_better(self, sample: bytes, options: ReadOptions) -> Self:
+        delimiter, quote, escape = _detected(sample, options.delimiter)
+        detected = self._replace(delimiter=options.delimiter or delimiter or self.delimiter)
+        if not options.quote:
+            detected = detected._replace(
+                quote=quote or '"', escape="\\" if escape == "\\" else None
+            )
         # A few long texts can mislead the detector, with their own commas, tildes and backticks.
         if detected._width(sample):
             return detected
-        usual_quote = detected.quote if options.quote else '"'
-        delimiters = [options.delimiter] if options.delimiter else _DELIMITERS
-        usual = (cls(delimiter, usual_quote, None) for delimiter in delimiters)
-        return max([detected, *usual], key=lambda dialect: dialect._width(sample))
+        others = (self._replace(delimiter=d) for d in options.delimiter or _DELIMITERS)
+        return max([detected, *others], key=lambda dialect: dialect._width(sample))
 
     def _width(self, sample: bytes) -> int:
         """The cells in each record, if this dialect makes a whole table of the sample. Else 0."""
@@ -122,8 +148,10 @@ class _Patterns(NamedTuple):
 def _patterns(dialect: Dialect) -> _Patterns:
     d, q = (re.escape(character or "\n") for character in (dialect.delimiter, dialect.quote))
     opened = f"{q}[^{q}]*+(?:{q}{q}[^{q}]*+)*+"
+    # Tabs within quotes may be rows that a bare quote has swallowed, so they get a closer look.
+    quoted = opened.replace("[^", "[^\t") if dialect.delimiter == "\t" else opened
     bare = rf"(?:[^ {q}{d}\n][^{d}\n]*+)?+"  # a space may stand before a quote, or be skipped
-    cell = f"(?:{opened}{q}|{bare})" if dialect.quote else bare
+    cell = f"(?:{quoted}{q}|{bare})" if dialect.quote else bare
     start = f"(?!\ufeff)(?:{cell}{d})*+"
     return _Patterns(*(re.compile(p.encode()) for p in (rf"(?:{start}{cell}\n)*+", start + opened)))
 

@@ -138,7 +138,7 @@ def _tables(items: Iterable[Any]) -> Iterator[pa.Table]:
     records: list[Mapping[str, Any]] = []
     n_characters = 0
     for item in items:
-        if isinstance(item, str | float | None):  # pandas has NaN for a missing text
+        if isinstance(item, str | float | None) or type(item).__name__ == "NAType":  # or missing
             records.append({"text": item if isinstance(item, str) else None})
         elif isinstance(item, Mapping):
             records.append(item)

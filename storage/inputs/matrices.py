@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     import scipy.sparse
 
 _LABELS = pa.list_(pa.string())
-_MAX_COUNT = 2**31 - 1
+_MAX_COUNT = 20_000_000  # weighting keeps a table of all counts up to the largest
 _PREVIEW_TERMS = 100
 
 _Blocks = Iterable[tuple["scipy.sparse.csr_array", list[list[str]] | None]]  # with their labels
@@ -89,8 +89,9 @@ def _documents(
             entry = int(np.argmin(is_count))
             raise InputError(
                 f"Document {n_before + np.searchsorted(block.indptr, entry, 'right'):,} of {name} "
-                f"has the value {block.data[entry]:g}, and a store holds counts. Pass the raw "
-                "counts; or fit a model such as ss.LSA on the weighted matrix itself."
+                f"has the value {block.data[entry]:g}, and a store holds counts up to "
+                f"{_MAX_COUNT:,}. Pass the raw counts; or fit a model such as ss.LSA on the "
+                "weighted matrix itself."
             )
         for first in range(0, block.shape[0], BATCH_ROWS):
             rows = block[first : first + BATCH_ROWS]

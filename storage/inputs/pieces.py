@@ -5,8 +5,6 @@ from typing import BinaryIO, NamedTuple, Protocol
 
 import pyarrow as pa
 
-from semspace.storage.inputs.options import ReadOptions as ReadOptions
-
 BATCH_BYTES = 4 << 20
 BATCH_ROWS = 8192
 

@@ -8,8 +8,8 @@ from scipy.stats import pearsonr, spearmanr
 
 import semspace as ss
 from semspace.pipeline.kinds import KINDS
+from semspace.storage.inputs.options import ReadOptions
 from semspace.storage.inputs.pairs import read_pairs
-from semspace.storage.inputs.pieces import ReadOptions
 
 DOCUMENTS = themed(400, words_per_theme=30)
 

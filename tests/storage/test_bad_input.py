@@ -73,6 +73,7 @@ TAR = tarred({"a.txt": b"one", "b.txt": b"two"})
         ("a.csv.gz", gzip.compress(CSV)[:-20], "Cannot read"),
         ("a.csv.xz", lzma.compress(CSV)[:-20], "Cannot read"),
         ("a.csv.gz", CSV, "Cannot read"),
+        ("a.csv", gzip.compress(CSV), "is compressed"),
         ("a.zip", zipped({"a.csv": CSV})[:-20], "Cannot read"),
         ("a.tar", TAR[:1024], "Cannot read"),
         ("a.tar", TAR[:1024] + b"x" + TAR[1025:], "Cannot read"),

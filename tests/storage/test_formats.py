@@ -225,7 +225,9 @@ def test_long_texts_do_not_mislead_the_detection_of_a_dialect(delimiter, columns
     )
     for start in range(0, len(posts), 20):
         content = posts[start : start + 20].to_csv(index=False, sep=delimiter).encode()
-        assert Dialect.of(content, "posts.csv", ReadOptions.of()) == (delimiter, '"', None)
+        found = Dialect.of(content, "posts.csv", ReadOptions.of())
+        assert found[1:] == ('"', None)
+        assert found.delimiter == delimiter or len(columns) == 1
 
 
 @pytest.mark.parametrize(
@@ -263,3 +265,36 @@ def test_a_dict_of_terms_is_ordered_by_its_numbers(store, terms):
 def test_a_vector_is_no_matrix(store):
     with pytest.raises(ss.SemspaceError, match="has the shape"):
         ss.ingest(store, scipy.sparse.coo_array([1, 2]))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "expected"),
+    [
+        ("a.tsv", 'id\ttext\n1\t"open\n2\tmid\n3\tsix feet"\n', ['"open', "mid", 'six feet"']),
+        ("a.tsv", 'id\ttext\n1\t"So" it is\n2\tmid\n', ['"So" it is', "mid"]),
+        ("a.tsv", 'id\ttext\n1\t"a ""b"""\n2\t"c\td\ne"\n', ['a "b"', "c\td\ne"]),
+        ("a.csv", 'text\none, two; three\n"four\nfive"\n', ["one, two; three", "four\nfive"]),
+        ("a.jsonl", '{"text": "one"}\n{"Text": "two"}\n', ["one", "two"]),
+    ],
+)
+def test_no_row_is_lost_to_a_quote_a_comma_or_a_spelling(read, name, content, expected):
+    assert read(name, content)["text"].tolist() == expected
+
+
+def test_bare_quotes_that_come_late_stop_the_run(read):
+    content = "id\ttext\n" + "".join(f"{n}\tsome plain words\n" for n in range(2000))
+    with pytest.raises(ss.SemspaceError, match=r"Line 2,002 .* joins 2 whole rows"):
+        read("a.tsv", content + 'x\t"open\ny\tsix feet"\n')
+
+
+@pytest.mark.parametrize("is_filled", [True, False])
+def test_a_far_cell_counts_only_if_it_holds_something(read, is_filled):
+    (book := openpyxl.Workbook()).active.append(["text"])
+    book.active.append(["words"])
+    book.active.cell(1_000_000, 16_000, "stray" if is_filled else None).number_format = "0.00"
+    book.save(buffer := io.BytesIO())
+    if is_filled:
+        with pytest.raises(ss.SemspaceError, match="reaches to WQJ1000000"):
+            read("a.xlsx", buffer.getvalue())
+    else:
+        assert read("a.xlsx", buffer.getvalue())["text"].tolist() == ["words"]

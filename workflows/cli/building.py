@@ -117,7 +117,7 @@ def _matrix_for(kind: str, given: dict[str, Any], on: str | None, is_alone: bool
     from semspace.pipeline.kinds import KINDS
     from semspace.pipeline.vocabulary import MatrixOptions
 
-    usual = {"weighting": KINDS[kind].default_weighting}
+    usual: dict[str, Any] = {"weighting": KINDS[kind].default_weighting}
     MatrixOptions(**usual | given)
     if on and kind == "ciss":
         return (given if is_alone else options.given(where=given.get("where"))) | {"on": on}
