@@ -12,8 +12,11 @@ import msgspec
 import xxhash
 
 from semspace.storage.errors import InputError
+from semspace.storage.inputs.formats import compression_of
 
-_SECRETS = re.compile(r"(?<=://)[^/\s]*@|(?<=\S)\?[^\s'\"]*=[^\s'\"]*")
+_USER = re.compile(r"(?<=://)[^/\s]*@")
+_QUERY = re.compile(r"(?<=\S)\?[^\s'\"]*=[^\s'\"]*")
+_HTTP_QUERY = re.compile(r"""(https?://[^\s?#]*)[?#]\S*?(?=['"]?(?:\s|$))""")  # never a pattern
 _WAIT_SECONDS = 60
 _STAMPS = ("ETag", "etag", "mtime", "LastModified", "Last-Modified", "updated", "created")
 
@@ -49,7 +52,9 @@ def is_url(path: str) -> bool:
 
 def redacted(text: str) -> str:
     """Text whose URLs have lost their passwords and queries."""
-    return _SECRETS.sub("", text) if is_url(text) else text
+    if not is_url(text):
+        return text
+    return _QUERY.sub("", _HTTP_QUERY.sub(r"\1", _USER.sub("", text)))
 
 
 def look_up(path: str) -> InputFile | None:
@@ -106,6 +111,9 @@ def _file_system(url: str) -> tuple[Any, str]:
 
         patience = ClientTimeout(sock_connect=_WAIT_SECONDS, sock_read=_WAIT_SECONDS)
         options["client_kwargs"] = {"timeout": patience, "trust_env": True}
+        if compression_of(redacted(url)):  # some servers call a .gz file's compression an encoding
+            options["client_kwargs"]["auto_decompress"] = False
+            options["headers"] = {"Accept-Encoding": "identity"}
     system, path = fsspec.url_to_fs(url, **options)
     return system, path
 

@@ -1,5 +1,6 @@
 """Compressed files and archives, as streams. Nothing is ever unpacked to a disk."""
 
+import copy
 import io
 import lzma
 import posixpath
@@ -8,7 +9,7 @@ import tarfile
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 import pyarrow as pa
 
@@ -17,6 +18,8 @@ from semspace.storage.inputs import limits
 from semspace.storage.inputs.formats import compression_of
 from semspace.storage.inputs.locations import InputFile
 from semspace.storage.inputs.pieces import BATCH_BYTES, Opened
+
+_SIP_BYTES = 4096  # LZMA makes at most about 30 MB of them
 
 
 class Expansion:
@@ -116,13 +119,39 @@ def _zip_members(file: Opened, expansion: Expansion) -> Iterator[tuple[str, Any]
             if stat.S_ISLNK(member.external_attr >> 16):
                 yield member.filename, None
             elif not member.is_dir():
-                with archive.open(member) as stream:
+                with _zip_member(archive, member, expansion) as stream:
                     yield member.filename, stream
 
 
+@contextmanager
+def _zip_member(
+    archive: zipfile.ZipFile, member: zipfile.ZipInfo, expansion: Expansion
+) -> Iterator[Any]:
+    """Except with deflate, zipfile unpacks all it has read at once, whatever size is stated."""
+    if member.compress_type == zipfile.ZIP_BZIP2:  # a kilobyte can hold a gigabyte
+        packed = copy.copy(member)
+        packed.compress_type, packed.file_size = zipfile.ZIP_STORED, member.compress_size
+        del packed.CRC  # it is of the unpacked bytes, and bzip2 has its own
+        with archive.open(packed) as stream:
+            yield expansion.unpack(cast(BinaryIO, stream), ".bz2")
+    else:
+        with archive.open(member) as stream:
+            yield _InSips(stream) if member.compress_type == zipfile.ZIP_LZMA else stream
+
+
+class _InSips:
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+
+    def readinto(self, buffer: Any) -> int:
+        return int(self._stream.readinto(memoryview(buffer)[:_SIP_BYTES]))
+
+
 def _tar_members(file: Opened, expansion: Expansion) -> Iterator[tuple[str, Any]]:
-    with tarfile.open(fileobj=file.stream, mode="r|", bufsize=1 << 16) as archive:
+    source: Any = _TarSource(file.stream)
+    with _unchained(), tarfile.open(fileobj=source, mode="r|", bufsize=1 << 16) as archive:
         while member := archive.next():
+            source.next_header = archive.offset
             archive.members.clear()  # type: ignore[attr-defined]  # it would keep them all
             if member.issparse():
                 expansion.unpacked += member.size
@@ -134,6 +163,31 @@ def _tar_members(file: Opened, expansion: Expansion) -> Iterator[tuple[str, Any]
         raise tarfile.ReadError("it is cut short or damaged")
     while file.stream.read(BATCH_BYTES):  # the compression's checksum comes last
         pass
+
+
+class _TarSource:
+    """tarfile holds a member's header in memory, however long it is."""
+
+    def __init__(self, stream: BinaryIO) -> None:
+        self._stream, self._position, self.next_header = stream, 0, 0
+
+    def read(self, size: int) -> bytes:
+        if self._position > self.next_header + limits.MAX_TAR_HEADER_BYTES:
+            raise tarfile.ReadError(
+                f"a member's header is larger than {limits.MAX_TAR_HEADER_BYTES >> 20} MiB"
+            )
+        content = self._stream.read(size)
+        self._position += len(content)
+        return content
+
+
+@contextmanager
+def _unchained() -> Iterator[None]:
+    """tarfile calls itself for each header that only extends the next."""
+    try:
+        yield
+    except RecursionError:
+        raise tarfile.ReadError("a member has too many headers") from None
 
 
 class _Forward(io.RawIOBase):
