@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from semspace.storage.exports.arrays import csr_arrays
 from semspace.storage.exports.parts import Append, Format, Outline, Part, distinct_names
+from semspace.storage.exports.tabular import text_without_nul
 from semspace.storage.rows import Array
-from semspace.storage.tables import as_text
 
 _NOT_IN_A_NAME = re.compile(r"[/\x00]|^\.?$")
 _CHUNK_LENGTHS = (2**10, 2**18)
@@ -76,8 +75,8 @@ def _extend_frame(group: Any, table: pa.Table) -> None:
             _extend(nullable, {"values": values.to_numpy(), "mask": column.is_null().to_numpy()})
         elif pa.types.is_floating(column.type):
             _extend(group, {name: column.to_numpy()})
-        else:  # HDF5 ends a string at NUL
-            texts = pc.replace_substring(as_text(column).fill_null(""), "\0", "\ufffd")
+        else:
+            texts = text_without_nul(column).fill_null("")
             _extend(group, {name: texts.to_numpy(zero_copy_only=False)})
 
 

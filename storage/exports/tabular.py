@@ -33,6 +33,11 @@ def lines(table: pa.Table, delimiter: str = ",", header: bool = False) -> pa.Buf
     return sink.getvalue()
 
 
+def text_without_nul(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """HDF5, and pandas when it reads CSV, end a text at NUL."""
+    return pc.replace_substring(as_text(column), "\0", "\ufffd")
+
+
 def _widened(part: Part) -> pa.Table:
     axes = axis_columns(part.values)
     names = distinct_names(part.table.column_names, taken=axes.column_names)
@@ -70,7 +75,7 @@ def _inert(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
         column = column.cast(column.type.value_type)
     if pa.types.is_primitive(column.type) or pa.types.is_decimal(column.type):
         return column
-    return pc.replace_substring_regex(as_text(column), _FORMULA, r"'\1")
+    return pc.replace_substring_regex(text_without_nul(column), _FORMULA, r"'\1")
 
 
 @contextmanager

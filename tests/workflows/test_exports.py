@@ -271,6 +271,12 @@ def test_no_cell_is_a_formula(mixed, out):
     assert columns["n"][0] == "-1"
 
 
+def test_pandas_reads_all_of_a_csv_cell_with_nul(store, out):
+    corpus = ss.ingest(store, [{"id": "a\0b", "text": "frog", "note": "before\0after"}])
+    corpus.export("documents", out / "d.csv", columns="note")
+    assert pd.read_csv(out / "d.csv").to_numpy().tolist() == [["a\ufffdb", "before\ufffdafter"]]
+
+
 def test_workers_and_clusters_write_the_same_bytes(corpus, out, scheduler):
     names = {"vectors": "v.csv", "matrix": "m.mtx", "clusters": "c.npy", "labels": "l.parquet"}
     names |= {"term-vectors": "t.bin"}
