@@ -85,7 +85,7 @@ class BaseSpace(ABC):
 
     def _fold_in(self) -> Callable[[Rows], Array]:
         """A function from rows of the model's matrix to their vectors."""
-        return partial(project, self._array("components"))
+        return partial(project, self.array("components"))
 
     def axes(self, n_terms: int = 10) -> "pd.DataFrame":
         """What each axis means: its name, its top terms, and what the kind adds."""
@@ -93,7 +93,7 @@ class BaseSpace(ABC):
 
     def loadings(self) -> Array:
         """Terms × axes: the weights by which `axes` ranks the terms."""
-        return self._array("components")
+        return self.array("components")
 
     @abstractmethod
     def summary(self) -> str:
@@ -149,7 +149,7 @@ class BaseSpace(ABC):
         return [n for n, block in enumerate(matrix.blocks) if block.location.entry.name in new]
 
     def _matching(self, earlier: Self) -> Matching | None:
-        return Matching.of_subspaces(earlier._cosines(self._array("components"), self.vocabulary))
+        return Matching.of_subspaces(earlier._cosines(self.array("components"), self.vocabulary))
 
     def _axis_names(self) -> list[str]:
         return list(self.axes(3)["name"])
@@ -169,13 +169,13 @@ class BaseSpace(ABC):
         is_mixed: Array = np.abs(best) < SAME_COSINE
         return is_mixed
 
-    def _term_points(self) -> Array:
+    def term_points(self) -> Array:
         """Terms × axes."""
-        return self._array("components")
+        return self.array("components")
 
     def _compared_terms(self) -> Array:
         """The points whose cosines are the terms' scores."""
-        return self.comparing()(self._term_points())
+        return self.comparing()(self.term_points())
 
     def term_scoring(self) -> Callable[[Array], Array]:
         """A function from some columns to their scores with every term. NaN is no score."""
@@ -201,7 +201,7 @@ class BaseSpace(ABC):
     def model(self) -> "Model":
         """The fitted scikit-learn estimator."""
         model = self.model_class()(**self.entry.parameters)
-        fitted = self.entry.facts | {name: self._array(name).T for name in self.entry.arrays}
+        fitted = self.entry.facts | {name: self.array(name).T for name in self.entry.arrays}
         fitted |= {name: self._tiles(name) for name in self.entry.tiles}
         for name, value in fitted.items():
             setattr(model, f"{name}_", np.array(value, object) if name == "classes" else value)
@@ -258,7 +258,7 @@ class BaseSpace(ABC):
     def __repr__(self) -> str:
         return f"<Space {self.name!r}: {self.summary()}>"
 
-    def _array(self, name: str) -> Array:
+    def array(self, name: str) -> Array:
         """A fitted array as it is stored: transposed, so that a term's numbers are adjacent."""
         if name not in self._arrays:
             self._arrays[name] = self._store.reader.array(self.entry.arrays[name])
@@ -405,4 +405,4 @@ def _batches(texts: Iterable[Text]) -> Iterator[list[Text]]:
 
 
 def _read_term_points(kind: type[BaseSpace], store: Store, name: str, settings: Any) -> Array:
-    return kind(store, name, Analyser(settings))._term_points()
+    return kind(store, name, Analyser(settings)).term_points()

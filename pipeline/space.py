@@ -52,7 +52,7 @@ class Space(BaseSpace):
     def singular_values(self) -> Array:
         if "singular_values" not in self.entry.arrays:
             raise InputError(f"{self.name!r} has no singular values. Ask an LSA or word space.")
-        return self._array("singular_values")
+        return self.array("singular_values")
 
     def term_units(self) -> Array:
         """Terms × axes, of length 1 or 0: the points that terms are clustered and mapped by."""

@@ -106,4 +106,4 @@ class BM25Space(Space):
     def _has_no_vectors(self, *_: Any, **__: Any) -> NoReturn:
         raise InputError(f"The index {self.name!r} has no vectors. Ask another space, such as lsa.")
 
-    _fold_in = _term_points = _lazy = axes = loadings = comparing = _has_no_vectors
+    _fold_in = term_points = _lazy = axes = loadings = comparing = _has_no_vectors

@@ -120,7 +120,7 @@ def evaluate_stored(space: "CISSSpace", where: Where | None = None) -> tuple[Eva
     n_chosen = n_left_out if is_held_out else n_all
     share = _MOST_CELLS / max(n_chosen * len(space.classes), 1)
     scored = graphs.map_items(partial(_scored, split, is_held_out, share), blocks, resources)
-    result = evaluate(scored, space.classes, space._rule)
+    result = evaluate(scored, space.classes, space.rule)
     which = f"{n_chosen:,} documents" + (
         " that the fit left out"
         if is_held_out

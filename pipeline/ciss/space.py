@@ -66,10 +66,10 @@ class CISSSpace(Space):
 
     def comparing(self) -> Callable[[Array], Array]:
         """Without b, which all documents share, and where one without terms sits."""
-        return partial(np.add, -self._array("intercept"))
+        return partial(np.add, -self.array("intercept"))
 
     def _fold_in(self) -> Callable[[Rows], Array]:
-        return partial(decision_values, self._array("components"), self._array("intercept"))
+        return partial(decision_values, self.array("components"), self.array("intercept"))
 
     def predict(self, texts: Iterable[Text]) -> list[list[str]]:
         """The labels of each text, best first. There is at least one."""
@@ -122,7 +122,7 @@ class CISSSpace(Space):
             scored = (
                 (values, label_lists(table)) for table, values in self._placed(inputs, reading)
             )
-        return evaluate(scored, self.classes, self._rule)
+        return evaluate(scored, self.classes, self.rule)
 
     def explain(self, text: Text, label: str | None = None, n: int = 10) -> "pd.DataFrame":
         """The n terms that move a text most along the axis of `label`, by default its best one.
@@ -138,7 +138,7 @@ class CISSSpace(Space):
             gains = np.array([values[0, axis] - fold_in(_without(rows, p))[0, axis] for p in held])
         else:
             held = np.arange(len(rows.data))
-            gains = rows.data * self._array("components")[rows.indices, axis]
+            gains = rows.data * self.array("components")[rows.indices, axis]
         best = top(np.abs(gains), n)
         table = {
             "label": pa.repeat(self.classes[axis], len(best)),
@@ -152,17 +152,17 @@ class CISSSpace(Space):
         return self._signed_axes(
             n_terms,
             name=self.classes,
-            documents=self._array("class_sizes"),
-            threshold=self._array("thresholds"),
-            f1=self._array("f1"),
+            documents=self.array("class_sizes"),
+            threshold=self.array("thresholds"),
+            f1=self.array("f1"),
         )
 
     def loadings(self) -> Array:
-        return self._term_points()
+        return self.term_points()
 
     def sharing(self) -> Callable[[Array], Array]:
         """A document belongs wholly to each class that it is given."""
-        return self._rule.choose
+        return self.rule.choose
 
     def typical_documents(self, label: str, n: int = 10) -> "pd.DataFrame":
         """The documents that lie furthest along a class's axis."""
@@ -186,20 +186,20 @@ class CISSSpace(Space):
         return documents
 
     def summary(self) -> str:
-        facts, f1 = self.entry.facts, self._array("f1")
+        facts, f1 = self.entry.facts, self.array("f1")
         inputs = f"{facts['n_features_in']:,} " + (
             f"axes of {self.entry.matrix['on']!r}" if self.entry.base else "terms"
         )
         return (
             f"CISS, {self.entry.n_axes} classes over {inputs}, {self.entry.matrix['weighting']}; "
             f"{'multi' if facts['multilabel'] else 'single'}-label, C {facts['C']:g}, "
-            f"{facts['n_passes']} passes, objectives within {self._array('gaps').max():.0e}"
+            f"{facts['n_passes']} passes, objectives within {self.array('gaps').max():.0e}"
             + ("" if np.isnan(f1).all() else f", cross-validated macro F1 up to {f1.mean():.3f}")
         )
 
     def loss(self) -> Loss:
         classes = pa.array(self.classes, pa.string())
-        return Loss(partial(_error_sums, self.fold_in(), classes, self._array("thresholds")))
+        return Loss(partial(_error_sums, self.fold_in(), classes, self.array("thresholds")))
 
     def expected_loss(self, matrix: ShardedMatrix, scales: Array) -> float | None:
         cross_validated: float | None = self.entry.facts["error"]
@@ -207,8 +207,8 @@ class CISSSpace(Space):
 
     def _matching(self, earlier: Self) -> Matching:
         """Classes are matched by name, and compared by their weights."""
-        then = earlier._over(self.vocabulary, earlier._term_points())
-        cosines = unit_rows(self._term_points().T) @ unit_rows(then.T).T
+        then = earlier._over(self.vocabulary, earlier.term_points())
+        cosines = unit_rows(self.term_points().T) @ unit_rows(then.T).T
         axes = {name: axis for axis, name in enumerate(earlier.classes)}
         matches = np.array([axes.get(name, -1) for name in self.classes])
         return Matching.of_pairs(cosines, matches, SAME_COSINE)
@@ -217,24 +217,24 @@ class CISSSpace(Space):
         return self.classes
 
     @property
-    def _rule(self) -> Rule:
-        sigmoids = self._array("sigmoids").T
-        return Rule(self._array("thresholds"), sigmoids, self.entry.facts["multilabel"])
+    def rule(self) -> Rule:
+        sigmoids = self.array("sigmoids").T
+        return Rule(self.array("thresholds"), sigmoids, self.entry.facts["multilabel"])
 
     def _highest(self, *labels: str, n: int) -> "pd.DataFrame":
         (hits,) = self.documents.highest(partial(_lowest_of, list(map(self._axis_of, labels))), n)
         return self.documents.frame(hits)
 
     def _probabilities(self, values: Array) -> Array:
-        if not len(self._rule.sigmoids):
+        if not len(self.rule.sigmoids):
             raise InputError(
                 "Probabilities come from cross-validation. Fit again without --folds 0."
             )
-        return self._rule.probabilities(values)
+        return self.rule.probabilities(values)
 
     def _labels_of(self, values: Array) -> list[list[str]]:
-        rows, axes = np.nonzero(self._rule.choose(values))
-        order = np.lexsort((-self._rule.merits(values)[rows, axes], rows))
+        rows, axes = np.nonzero(self.rule.choose(values))
+        order = np.lexsort((-self.rule.merits(values)[rows, axes], rows))
         if n_blank := np.count_nonzero(~self.comparing()(values).any(axis=1)):
             notice = f"{n_blank:,} of {len(values):,} texts hold no known term."
             warnings.warn(notice, SemspaceWarning, stacklevel=3)
@@ -252,11 +252,11 @@ class CISSSpace(Space):
         return self.classes.index(str(label))
 
     def _compared_terms(self) -> Array:
-        return self._term_points()
+        return self.term_points()
 
-    def _term_points(self) -> Array:
-        weights = self._array("components")
-        return self._base._array("components") @ weights if self._base else weights
+    def term_points(self) -> Array:
+        weights = self.array("components")
+        return self._base.array("components") @ weights if self._base else weights
 
 
 def _error_sums(

@@ -54,8 +54,8 @@ class LSASpace(Space):
         return LSA
 
     def _fold_in(self) -> Callable[[Rows], Array]:
-        scale = self._array("singular_values") ** self.entry.parameters["exponent"]
-        return partial(fold_in, self._array("components"), scale)
+        scale = self.array("singular_values") ** self.entry.parameters["exponent"]
+        return partial(fold_in, self.array("components"), scale)
 
     def transform(self, texts: Iterable[Text], exponent: float | None = None) -> Array:
         vectors, scale = super().transform(texts), self._rescaling(exponent)
@@ -73,18 +73,18 @@ class LSASpace(Space):
 
     def similar_terms(self, term: str, n: int = 10, exponent: float = 1.0) -> "pd.DataFrame":
         """The n other terms nearest to a term, with terms at UΣ^exponent."""
-        return self._similar_terms(term, n, self._term_points(exponent))
+        return self._similar_terms(term, n, self.term_points(exponent))
 
     def reconstruct(self, texts: Iterable[Text]) -> "pd.DataFrame":
         """The rank-k reconstruction xUUᵀ of the texts' weighted rows: texts × terms, dense."""
         import pandas as pd
 
-        rows = self.transform(texts, exponent=0) @ self._array("components").T
+        rows = self.transform(texts, exponent=0) @ self.array("components").T
         return pd.DataFrame(rows, columns=self.terms)
 
     def axes(self, n_terms: int = 10) -> "pd.DataFrame":
         """Each axis's singular value, its share of ‖X‖², and the terms at its two ends."""
-        values = self._array("singular_values")
+        values = self.array("singular_values")
         shares = (values / self.entry.facts["frobenius_norm"]) ** 2
         return self._signed_axes(n_terms, singular_value=values, share=shares)
 
@@ -93,7 +93,7 @@ class LSASpace(Space):
         return (
             f"LSA, {self.entry.n_axes} axes over {facts['n_features_in']:,} terms, "
             f"{self.entry.matrix['weighting']}; {facts['n_passes']} passes, largest residual "
-            f"{self._array('residuals').max():.1e}, singular values within about "
+            f"{self.array('residuals').max():.1e}, singular values within about "
             f"{facts['error']:.0e}, Frobenius error "
             f"{facts['reconstruction_error']:.4g} of {facts['frobenius_norm']:.4g}"
         )
@@ -117,22 +117,22 @@ class LSASpace(Space):
             or sum(matrix.blocks[number].n_rows for number in new) > _MOST_NEW * n_documents
         ):
             return {}
-        runners_up = self._over(matrix.vocabulary, self._array("runners_up"))
+        runners_up = self._over(matrix.vocabulary, self.array("runners_up"))
         axes = np.hstack([self._components_over(matrix.vocabulary), runners_up])
-        return {"earlier": Earlier(axes, self._array("singular_values") ** 2, new)}
+        return {"earlier": Earlier(axes, self.array("singular_values") ** 2, new)}
 
     def loss(self) -> Loss:
-        return Loss(partial(residual_sums, self._array("components")))
+        return Loss(partial(residual_sums, self.array("components")))
 
     def expected_loss(self, matrix: ShardedMatrix, scales: Array) -> float:
-        eigenvalues = self._array("singular_values") ** 2
+        eigenvalues = self.array("singular_values") ** 2
         captured = eigenvalues.sum() / self.entry.facts["frobenius_norm"] ** 2
-        captured *= fresh_to_fitted(matrix, self._array("components"), eigenvalues, scales)
+        captured *= fresh_to_fitted(matrix, self.array("components"), eigenvalues, scales)
         return max(float(1 - captured), 0)
 
-    def _term_points(self, exponent: float = 1.0) -> Array:
+    def term_points(self, exponent: float = 1.0) -> Array:
         check_exponent(exponent)
-        points: Array = self._array("components") * self._powers(exponent)
+        points: Array = self.array("components") * self._powers(exponent)
         return points
 
     def _rescaling(self, exponent: float | None) -> Array | None:
@@ -144,4 +144,4 @@ class LSASpace(Space):
         return self._powers(exponent - own)
 
     def _powers(self, exponent: float) -> Array:
-        return (self._array("singular_values") ** exponent).astype(np.float32)
+        return (self.array("singular_values") ** exponent).astype(np.float32)

@@ -81,8 +81,8 @@ class PLSASpace(Space):
         table = {
             "axis": np.arange(self.entry.n_axes),
             "name": self._axis_names(relevance),
-            "share": self._array("shares"),
-            "coherence": self._array("coherence"),
+            "share": self.array("shares"),
+            "coherence": self.array("coherence"),
             "terms": self._relevant_terms(n_terms, 1),
             "relevant_terms": self._relevant_terms(n_terms, relevance),
             "typical_documents": self.documents.ids(typical),
@@ -107,11 +107,11 @@ class PLSASpace(Space):
         return (
             f"PLSA, {self.entry.n_axes} topics over {facts['n_features_in']:,} terms, "
             f"{self.entry.matrix['weighting']}; {facts['n_passes']} passes, β {facts['beta']:.2f}, "
-            f"{held_out}mean NPMI {self._array('coherence').mean():.3f}"
+            f"{held_out}mean NPMI {self.array('coherence').mean():.3f}"
         )
 
     def loss(self) -> Loss:
-        sums = partial(_surprise, self._topics, self._array("components"), self._array("shares"))
+        sums = partial(_surprise, self._topics, self.array("components"), self.array("shares"))
         # A document's log perplexity varies by about a half, so this is two standard errors.
         noise = (self.entry.facts.get("n_held_out") or np.inf) ** -0.5
         return Loss(sums, is_perplexity=True, noise=noise)
@@ -125,7 +125,7 @@ class PLSASpace(Space):
 
         n_new = sum(matrix.blocks[number].n_rows for number in self._new_blocks(matrix))
         old_share = 1 - n_new / matrix.shape[0]
-        topics, shares = self._components_over(matrix.vocabulary), self._array("shares")
+        topics, shares = self._components_over(matrix.vocabulary), self.array("shares")
         return {"earlier": Earlier(topics, shares, self.entry.facts["beta"], old_share)}
 
     def align(self, model: "Model", vocabulary: Vocabulary) -> None:
@@ -146,7 +146,7 @@ class PLSASpace(Space):
         names = self._axis_names()
         if not earlier:
             return {"names": names}
-        overlaps = earlier._overlaps(self._array("components"), self.vocabulary)
+        overlaps = earlier._overlaps(self.array("components"), self.vocabulary)
         matching = Matching.of_pairs(overlaps, _matches(overlaps), _SAME_OVERLAP)
         earlier_names = earlier._axis_names()
         for topic in np.flatnonzero(matching.earlier >= 0):
@@ -165,7 +165,7 @@ class PLSASpace(Space):
         return [" ".join(terms) for terms in self._relevant_terms(3, relevance)]
 
     def _relevant_terms(self, n: int, relevance: float) -> list[list[str]]:
-        probabilities, shares = self._array("components"), self._array("shares")
+        probabilities, shares = self.array("components"), self.array("shares")
         discounts = (probabilities @ shares.astype(np.float32)) ** (relevance - 1)
         topics, forms = np.ascontiguousarray(probabilities.T), self.vocabulary.forms
         return [forms.take(top(topic * discounts, n)).to_pylist() for topic in topics]
@@ -177,8 +177,8 @@ class PLSASpace(Space):
         probabilities = self._store.reader.array(self.entry.arrays["components"])
         return Topics.from_probabilities(probabilities, self.entry.facts["beta"])
 
-    def _term_points(self) -> Array:
-        joint: Array = self._array("components") * self._array("shares").astype(np.float32)
+    def term_points(self) -> Array:
+        joint: Array = self.array("components") * self.array("shares").astype(np.float32)
         joint /= joint.sum(axis=1, keepdims=True)
         return joint
 

@@ -37,7 +37,7 @@ class RiegerSpace(Space):
 
     def comparing(self) -> Callable[[Array], Array]:
         """Distances are all positive, so meaning points share a direction. It is taken out."""
-        mean = self._array("components").mean(axis=0, dtype=float)
+        mean = self.array("components").mean(axis=0, dtype=float)
         return partial(_without_direction, mean / (np.linalg.norm(mean) or 1))
 
     def alpha(self, terms: Iterable[str]) -> "pd.DataFrame":
@@ -57,7 +57,7 @@ class RiegerSpace(Space):
         import pandas as pd
 
         names, columns = (self.terms, slice(None)) if terms is None else self._named(terms)
-        return pd.Series(self._array("gamma")[columns], names, name="gamma")
+        return pd.Series(self.array("gamma")[columns], names, name="gamma")
 
     def similar_terms(self, term: str, n: int = 10, by: str = "delta") -> "pd.DataFrame":
         """The n other terms with the least δ, scored 1 / (1 + δ); or with the highest α."""
@@ -72,7 +72,7 @@ class RiegerSpace(Space):
         return to_frame(pa.table(table))
 
     def loadings(self) -> Array:
-        points = self._array("components")
+        points = self.array("components")
         centred: Array = points - points.mean(axis=0)
         return centred
 

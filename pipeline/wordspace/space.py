@@ -25,7 +25,7 @@ class WordSpaceSpace(Space):
 
     def axes(self, n_terms: int = 10) -> "pd.DataFrame":
         """Each axis's singular value, and the terms at its two ends."""
-        return self._signed_axes(n_terms, singular_value=self._array("singular_values"))
+        return self._signed_axes(n_terms, singular_value=self.array("singular_values"))
 
     def align(self, model: "Model", vocabulary: Vocabulary) -> None:
         self._align_signs(model, vocabulary)

@@ -153,7 +153,9 @@ def _patterns(dialect: Dialect) -> _Patterns:
     bare = rf"(?:[^ {q}{d}\n][^{d}\n]*+)?+"  # a space may stand before a quote, or be skipped
     cell = f"(?:{quoted}{q}|{bare})" if dialect.quote else bare
     start = f"(?!\ufeff)(?:{cell}{d})*+"
-    return _Patterns(*(re.compile(p.encode()) for p in (rf"(?:{start}{cell}\n)*+", start + opened)))
+    return _Patterns(
+        *(re.compile(p.encode()) for p in (rf"(?:\n++|{start}{cell}\n)*+", start + opened))
+    )
 
 
 @functools.lru_cache(4)  # a file's head is read for the sample, and then again

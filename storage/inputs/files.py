@@ -32,6 +32,8 @@ def find_files(inputs: Sequence[PathLike], options: ReadOptions) -> list[list[In
     for _, files, _ in expanded:
         for file in files:
             file.format = format_of(file.name, options.format) or ""
+            if file.path.startswith("http") and not formats.suffix_of(file.name):
+                file.format = options.format or ""  # a download can be anything
     lists = _lists_of_matrices([file for _, files, _ in expanded for file in files], options)
     found = []
     for given, files, is_named in expanded:

@@ -298,3 +298,10 @@ def test_a_far_cell_counts_only_if_it_holds_something(read, is_filled):
             read("a.xlsx", buffer.getvalue())
     else:
         assert read("a.xlsx", buffer.getvalue())["text"].tolist() == ["words"]
+
+
+def test_a_download_without_a_suffix_needs_its_format(store, tmp_path, served):
+    (tmp_path / "download").write_bytes(CSV)
+    with pytest.raises(ss.SemspaceError, match="--format"):
+        ss.ingest(store, f"http://{served}/download?id=1")
+    assert len(ss.ingest(store, f"http://{served}/download?id=1", format="csv")) == 3

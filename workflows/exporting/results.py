@@ -50,12 +50,12 @@ def vectors(
 
 def term_vectors(corpus: "Corpus", space: str | None = None) -> Source:
     placed = _space(corpus, space, "wordspace")
-    return in_memory(_terms(placed.vocabulary), placed._term_points(), _axes(placed))
+    return in_memory(_terms(placed.vocabulary), placed.term_points(), _axes(placed))
 
 
 def word2vec(corpus: "Corpus", space: str | None = None) -> Source:
     placed = _space(corpus, space, "wordspace")
-    return in_memory(pa.table({"term": words(placed.terms)}), placed._term_points(), _axes(placed))
+    return in_memory(pa.table({"term": words(placed.terms)}), placed.term_points(), _axes(placed))
 
 
 def topics(corpus: "Corpus", space: str | None = None, n: int = 10) -> Source:
@@ -64,7 +64,7 @@ def topics(corpus: "Corpus", space: str | None = None, n: int = 10) -> Source:
 
 def loadings(corpus: "Corpus", space: str | None = None, n: int = 10) -> Source:
     placed = _space(corpus, space, "plsa")
-    weights = placed._term_points() if placed.entry.base else placed._array("components")
+    weights = placed.term_points() if placed.entry.base else placed.array("components")
     return in_memory(_meanings(placed, n), weights.T, _terms(placed.vocabulary))
 
 
@@ -73,7 +73,7 @@ def labels(
 ) -> Source:
     placed: Any = _space_of_kind(corpus, space, "ciss", "Predicted labels")
     rows, classes = Documents.of(corpus.store, where, columns), pa.array(placed.classes)
-    read, n_cells = partial(_labels, placed._rule, classes), _n_cells(placed, rows)
+    read, n_cells = partial(_labels, placed.rule, classes), _n_cells(placed, rows)
     return rows.source(read, _blocks(placed, rows), n_cells, pa.table({"label": classes}))
 
 
@@ -125,7 +125,7 @@ def pyldavis(corpus: "Corpus", space: str | None = None, where: Where | None = N
     rows, vocabulary = Documents.of(corpus.store, where, []), placed.vocabulary
     unweighted = vocabulary.table.set_column(2, "weight", [np.ones(len(vocabulary))])
     read = partial(_mixtures_and_counts, _loader(Vocabulary(unweighted, "counts", False)))
-    n_numbers, components = _n_cells(placed, rows) + _n_entries(rows), placed._array("components")
+    n_numbers, components = _n_cells(placed, rows) + _n_entries(rows), placed.array("components")
     return rows.source(read, _blocks(placed, rows), n_numbers, _terms(vocabulary), components.T)
 
 
