@@ -27,7 +27,7 @@ def _open(path: Path, outline: Outline) -> Iterator[Append]:
         _extend_frame(file.require_group("obs"), part.table)
 
     # With a cache of chunks, a full disk would be met in a finaliser, which cannot raise.
-    with path.open("w+b") as raw, h5py.File(raw, "w", rdcc_nbytes=0) as file:
+    with path.open("w+b") as raw, _plain_errors(), h5py.File(raw, "w", rdcc_nbytes=0) as file:
         _mark(file, "anndata")
         _extend_frame(file.create_group("var"), outline.columns)
         matrix = file.create_group("X")
@@ -35,6 +35,18 @@ def _open(path: Path, outline: Outline) -> Iterator[Append]:
         matrix.attrs["shape"] = outline.shape
         append_block = csr_arrays(partial(_extend, matrix))
         yield append
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    """When closing fails too, h5py buries the disk's error in one of the interpreter's."""
+    try:
+        yield
+    except SystemError as error:
+        cause: BaseException | None = error
+        while cause and not isinstance(cause, OSError):
+            cause = cause.__cause__ or cause.__context__
+        raise cause or error from None
 
 
 def _mark(node: Any, encoding: str, version: str = "0.1.0") -> None:

@@ -92,7 +92,7 @@ def test_a_map_is_stored_with_its_errors_and_its_documents(built):
     listed = som.documents(*divmod(nodes[0], 8), n=240)
     assert listed["id"].tolist() == here.sort_values("distance")["id"].tolist()
     assert (placed["region"].str[:3] == themed()["labels"]).mean() > 0.95
-    assert som.place(["unheard"]).values.tolist() == [[-1, -1, None]]
+    assert som.place(["unheard"]).fillna("none").values.tolist() == [[-1, -1, "none"]]
     assert built.verify()
 
 

@@ -94,7 +94,8 @@ def senses(
     if texts:
         chosen = pd.Series(found.disambiguate(texts), dtype=object)
         terms = chosen.map(table.set_index("sense")["terms"].to_dict().get)
-        print_frame(pd.DataFrame({"sense": chosen, "terms": terms, "text": texts}), as_json)
+        shown = [text.encode(errors="replace").decode() for text in texts]  # pandas takes UTF-8
+        print_frame(pd.DataFrame({"sense": chosen, "terms": terms, "text": shown}), as_json)
     else:
         print_frame(table if as_json else table.explode("examples"), as_json)
 
