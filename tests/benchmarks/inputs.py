@@ -12,7 +12,7 @@ from pathlib import Path
 
 from harness import SEMSPACE, dispatch, measure, row, step
 
-REPEATS, N_FILES, LANGUAGE_BYTES = 3, 100_000, 100_000_000
+REPEATS, N_FILES = 3, 100_000
 TOKENS = r"(?u)\b\w+\b"
 LANGUAGES = {
     "German": "10kgnad_de.parquet",
@@ -42,12 +42,12 @@ def files(data):
         row("CountVectorizer", measure(step(count_files, f"{folder}/files")), ours)
 
 
-def languages(data, *names):
+def languages(data, megabytes=100, *names):
+    """Each corpus is repeated to this size, so its vocabulary stays as it is."""
     with tempfile.TemporaryDirectory() as folder:
         for name in names or LANGUAGES:
-            measure(
-                step(write_repeated, f"{data}/{LANGUAGES[name]}", path := f"{folder}/a.parquet")
-            )
+            path = f"{folder}/a.parquet"
+            measure(step(write_repeated, f"{data}/{LANGUAGES[name]}", path, megabytes))
             row(name, ours := ingest(path, folder))
             row("CountVectorizer", measure(step(count_texts, path, name)), ours)
 
@@ -110,12 +110,12 @@ def write_files(data, folder):
     os.sync()
 
 
-def write_repeated(source, path):
+def write_repeated(source, path, megabytes):
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     table = pq.read_table(source, columns=["text"])
-    repeated = pa.concat_tables([table] * (LANGUAGE_BYTES // table.nbytes))
+    repeated = pa.concat_tables([table] * (int(megabytes) * 10**6 // table.nbytes))
     numbered = repeated.append_column("id", [list(range(len(repeated)))])
     pq.write_table(numbered, path, row_group_size=len(numbered) // 16)
 

@@ -48,13 +48,13 @@ def tenfold(wikipedia, parent):
 
 def shapes(wikipedia, parent):
     ingest, lsa = COMMANDS[0], COMMANDS[2]
-    for title, commands, shape in (
+    for title, commands, *setting in (
         ("Bigrams", [f"{ingest} --ngrams 2"], None),
-        ("k = 1000", [ingest, f"{lsa} -k 1000"], None),
         ("5 M of ten words", [f"{ingest} --split 10", lsa], [320_000]),
         ("200 of 10 MB", [ingest, lsa], [200, 78_000]),
+        ("k = 1000", [ingest, f"{lsa} -k 1000"], None, "4GB"),  # it is refused under 2.3 GB
     ):
-        for name, result, note in run_all(commands, wikipedia, parent, shape):
+        for name, result, note in run_all(commands, wikipedia, parent, *setting):
             row(f"{title}: {name}", result, note=note)
 
 
