@@ -19,7 +19,7 @@ from semspace.pipeline.sharding import SHARD_ROWS, ShardMaker, shard_bytes
 from semspace.pipeline.statistics import with_terms
 from semspace.pipeline.text.analyser import Analyser
 from semspace.pipeline.text.options import TextOptions
-from semspace.storage.errors import InputError, check_choice, check_count, store_failures
+from semspace.storage.errors import InputError, check_choice, check_count
 from semspace.storage.folders import Folder
 from semspace.storage.inputs import frames, planning, reading
 from semspace.storage.inputs.columns import COUNTS
@@ -30,7 +30,7 @@ from semspace.storage.inputs.pieces import Batch, Piece
 from semspace.storage.inputs.roles import text_names
 from semspace.storage.inputs.sources import Sources, Unread
 from semspace.storage.manifest import AnalyserEntry, ColumnRoles, Manifest
-from semspace.storage.store import Store, latest_manifest
+from semspace.storage.store import Store
 from semspace.storage.tables import concat, contiguous
 from semspace.storage.transaction import Transaction, transaction
 
@@ -82,11 +82,11 @@ class Ingestion:
 
     def has_work(self) -> bool:
         """Whether a run would read anything. It writes nothing."""
-        return self._found is None or bool(self._work(self._latest()).files)
+        return self._found is None or bool(self._work(Store.latest(self._root)).files)
 
     def sample(self, n_bytes: int) -> tuple[pa.Table, int]:
         """Documents from all over what a run would read, and the bytes of text that it has."""
-        base = self._latest()
+        base = Store.latest(self._root)
         pieces = reading.repeatable(self._pieces(self._work(base)))
         if not (samples := reading.sample_batches(pieces, reading.ignore)):
             return pa.table({"id": [], "text": []}), 0
@@ -108,10 +108,6 @@ class Ingestion:
             if not base.shards or (self._how.prune and (pieces or self._found is None)):
                 raise InputError(reading.NO_DOCUMENTS)
             return Ingested(writing.base, Changes(), len(work.unread.unchanged))
-
-    def _latest(self) -> Store:
-        with store_failures(self._root, "read"):
-            return Store(self._root, latest_manifest(self._root))
 
     def _work(self, base: Store) -> _Work:
         sources, how = Sources(base), self._how

@@ -58,6 +58,12 @@ class Store:
                 )
             return cls(root, read_manifest(root, version or versions[-1]))
 
+    @classmethod
+    def latest(cls, root: Folder) -> Self:
+        """The store as it is now. One that is yet to be made is at version 0."""
+        with store_failures(root, "read"):
+            return cls(root, latest_manifest(root))
+
     @property
     def reader(self) -> Reader:
         return Reader(self.root)

@@ -90,14 +90,14 @@ def in_memory(
 
 def _survey(names: list[str], shard: Shard) -> tuple[int, pa.Table, int]:
     """The rows, the metadata's columns without rows, and about how large it is. None is decoded."""
-    kept, types, n_bytes = shard.kept(), {}, 0
+    types, n_bytes = {}, 0
     if set(names) & set(shard.entry.columns):
         file = pq.ParquetFile(pa.BufferReader(shard.reader.file(shard.entry.documents, "")))
         types = {field.name: field.type for field in file.schema_arrow}
         groups = map(file.metadata.row_group, range(file.num_row_groups))
         n_bytes = sum(group.total_byte_size for group in groups)
     schema = pa.schema([(name, types.get(name, pa.null())) for name in names])
-    return shard.entry.n_rows if kept is None else int(kept.sum()), schema.empty_table(), n_bytes
+    return shard.count_rows(), schema.empty_table(), n_bytes
 
 
 def _with_metadata(read: Callable[[Any], Part], schema: pa.Schema, item: tuple[Shard, Any]) -> Part:

@@ -13,7 +13,7 @@ import msgspec
 from semspace.storage.errors import InputError, store_failures
 from semspace.storage.folders import Disk, Folder
 from semspace.storage.inputs.locations import is_url
-from semspace.storage.store import PathLike, Store, latest_manifest, store_root
+from semspace.storage.store import PathLike, Store, store_root
 from semspace.workflows.clusters import Cluster
 from semspace.workflows.runs.fits import Fit
 from semspace.workflows.runs.ledger import Ledger
@@ -64,9 +64,7 @@ class Workflow:
         return cls(path, root, _in_order(stages), cluster)
 
     def store(self) -> Store:
-        """As it is now. One that is yet to be made is at version 0."""
-        with store_failures(self.root, "read"):
-            return Store(self.root, latest_manifest(self.root))
+        return Store.latest(self.root)
 
 
 def _parse(path: Path) -> Table:
