@@ -35,7 +35,6 @@ class WeightedShards:
     vocabulary: Vocabulary
     owner: str
     map_bytes: int = 0  # room to leave for the maps of all shards, which save more for their size
-    dtype: type[np.floating] = np.float32
 
     def __call__(self, shard: Shard, cache_bytes: int = 0) -> Rows:
         def weighted() -> Rows:
@@ -45,9 +44,9 @@ class WeightedShards:
                 lambda: self.vocabulary.columns_of(shard.terms()),
                 cache_bytes,
             )
-            return self.vocabulary.weigh(shard.counts(), columns, self.dtype)
+            return self.vocabulary.weigh(shard.counts(), columns)
 
-        key = (shard.entry.name, bool(shard.where), self.dtype.__name__)
+        key = (shard.entry.name, bool(shard.where))
         return cache.cached(self.owner, key, weighted, cache_bytes - self.map_bytes)
 
 
@@ -110,8 +109,7 @@ class CorpusMatrix(ShardedMatrix):
     @property
     def terms(self) -> list[str]:
         """The term of each column. A stem is shown as its commonest form."""
-        terms: list[str] = self.vocabulary.forms.to_pylist()
-        return terms
+        return self.vocabulary.shown()
 
     def centrality(self) -> "pd.DataFrame":
         """Goebl's γ: term and gamma. The work grows with the square of the number of terms."""
@@ -125,25 +123,28 @@ class CorpusMatrix(ShardedMatrix):
 
         needed = 2 * 12 * self.nnz
         resources = current().reserving(needed, 0, "The whole matrix", ", or use to_dask()")
-        parts = graphs.map_items(partial(_scipy_block, self.load), self.blocks, resources)
+        parts = graphs.map_items(partial(scipy_rows, self.vocabulary), self.locations, resources)
         return scipy.sparse.vstack(parts, format="csr")
 
     def to_dask(self) -> "dask.array.Array":
         """A lazy array whose chunks are SciPy CSR matrices, one for each shard."""
         import scipy.sparse
 
-        meta = scipy.sparse.csr_matrix((0, self.n_columns), dtype=_exported_type(self.load))
+        meta = scipy.sparse.csr_matrix((0, self.n_columns), dtype=_exported_type(self.vocabulary))
         n_rows = [block.n_rows for block in self.blocks]
-        return graphs.lazy_rows(partial(_scipy_block, self.load), self.blocks, n_rows, meta)
+        return graphs.lazy_rows(partial(scipy_rows, self.vocabulary), self.locations, n_rows, meta)
 
 
-def _exported_type(load: WeightedShards) -> type[np.number]:
-    return np.int64 if load.vocabulary.weighting == "counts" else np.float32
+def scipy_rows(vocabulary: Vocabulary, shard: Shard) -> "scipy.sparse.csr_matrix":
+    columns = vocabulary.columns_of(shard.terms())
+    rows = vocabulary.weigh(shard.counts(), columns, np.float64)  # float32 would round large counts
+    rows = rows._replace(data=rows.data.astype(_exported_type(vocabulary)))
+    # Two transpositions order the columns of each row sooner than a sort does.
+    return rows.transposed().transposed().to_scipy()
 
 
-def _scipy_block(load: WeightedShards, block: Block) -> "scipy.sparse.csr_matrix":
-    rows = replace(load, dtype=np.float64)(block.location)  # float32 would round large counts
-    return rows.to_scipy().astype(_exported_type(load))
+def _exported_type(vocabulary: Vocabulary) -> type[np.number]:
+    return np.int64 if vocabulary.weighting == "counts" else np.float32
 
 
 def _select_terms(

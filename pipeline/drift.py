@@ -1,29 +1,29 @@
 """Drift: how much worse a space suits the documents since its fit than it would suit fresh ones."""
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
 from semspace.pipeline.execution import graphs
-from semspace.pipeline.execution.resources import current
+from semspace.pipeline.execution.resources import Resources, current
+from semspace.pipeline.geometry import Geometry
 from semspace.pipeline.matrix import LOADING_BYTES_PER_NNZ, add_arrays
 from semspace.pipeline.statistics import term_statistics
+from semspace.pipeline.succession import Loss, Succession, shards_since
 from semspace.pipeline.vocabulary import MatrixOptions, Vocabulary
 from semspace.pipeline.weighting import scheme
 from semspace.storage.errors import NotFoundError
-from semspace.storage.manifest import SpaceEntry, Stored
+from semspace.storage.manifest import Stored
 from semspace.storage.objects import Reader
-from semspace.storage.rows import Array, Rows
+from semspace.storage.rows import Array
 from semspace.storage.shards import Shard
 from semspace.storage.store import Store
 from semspace.storage.tables import contiguous
 
 if TYPE_CHECKING:
-    from semspace.pipeline.base_space import BaseSpace
     from semspace.pipeline.corpus_matrix import CorpusMatrix
 
 DRIFT_THRESHOLD = 0.02
@@ -32,58 +32,38 @@ DRIFT_THRESHOLD = 0.02
 _STATISTICS = ["df", "count", "log_sum", "max_count"]
 
 
-class Loss(NamedTuple):
-    """How badly a space fits some documents: a share from 0 to 1, or a perplexity."""
-
-    sums: Callable[[Shard, Rows], Array]  # of a shard's weighted rows: their weight, and their loss
-    is_perplexity: bool = False
-    noise: float = 0.0  # the share by which the baseline may be too good by chance
-
-    def of(self, weight: float, total: float) -> float | None:
-        if not weight:
-            return None
-        return math.exp(total / weight) if self.is_perplexity else total / weight
-
-    def retained(self, loss: float | None, baseline: float | None) -> float:
-        if loss is None or baseline is None:
-            return 1.0
-        retained = baseline / loss if self.is_perplexity else _retained(loss, baseline)
-        return min(retained * (1 + self.noise), 1)
+def unknown_shares(geometries: Sequence[Geometry], shards: Sequence[Shard]) -> Array:
+    """The share of these shards' tokens that each space does not know."""
+    task = partial(_count_unknown, [geometry.vocabulary for geometry in geometries])
+    resources = _reserving(shards, 0, 0)
+    n_tokens, *unknown = graphs.map_reduce(task, shards, add_arrays, resources)
+    shares: Array = np.divide(unknown, n_tokens or 1)
+    return shares
 
 
-def shards_since(entry: SpaceEntry, shards: Sequence[Shard]) -> list[Shard]:
-    """Those that came after a space's fit."""
-    return [shard for shard in shards if shard.entry.version > entry.fitted_version]
-
-
-def unknown_share(store: Store, name: str, shards: Sequence[Shard]) -> float:
-    """The share of these shards' tokens that a space does not know."""
-    from semspace.pipeline.kinds import open_space
-
-    _, tokens, unknown, _, _ = _measure(open_space(store, name), shards, None)
-    return unknown / (tokens or 1)
-
-
-def drift_of(space: "BaseSpace", store: Store) -> dict[str, Any]:
+def drift_of(fit: Succession[Any]) -> dict[str, Any]:
     """Reads only the shards that came after the fit. docs/updates.md explains each figure."""
-    lineage, version = space.entry.lineage, space.entry.fitted_version
-    n_documents, where = store.manifest.totals.documents, space.entry.matrix["where"]
-    later = shards_since(space.entry, store.shards(where))
+    geometry, entry, store = fit.geometry, fit.entry, fit.geometry.store
+    lineage, version = entry.lineage, entry.fitted_version
+    n_documents, where = store.manifest.totals.documents, entry.matrix["where"]
+    later = shards_since(entry, store.shards(where))
     n_new = sum(shard.entry.n_live for shard in later)
     n_old = n_documents - n_new
     n_then = lineage.get("documents") or _documents_at(store, version) or n_old
 
-    loss = space.loss() if later else None
-    n_measured, tokens, unknown, *loss_sums = _measure(space, later, loss)
+    loss = fit.loss() if later else None
+    n_measured, tokens, unknown, *loss_sums = _measure(geometry, later, loss)
     unknown /= tokens or 1
     lost = loss.of(*loss_sums) if loss else None
     retained = _retained(unknown, lineage.get("unknown_baseline") or 0.0)
-    retained *= loss.retained(lost, lineage.get("loss_baseline")) if loss else 1
+    if loss and lost is not None and (baseline := lineage.get("loss_baseline")) is not None:
+        of_loss = baseline / lost if loss.is_perplexity else _retained(lost, baseline)
+        retained *= min(of_loss * (1 + loss.noise), 1)
     n_learnt = lineage.get("learnt_from", n_then) * n_old / (n_then or 1)
     new_share = n_measured / ((n_learnt + n_measured) or 1)
     return {
-        "space": space.name,
-        "kind": space.kind,
+        "space": geometry.name,
+        "kind": entry.kind,
         "fitted_version": version,
         "documents": n_documents,
         "new_documents": n_new,
@@ -91,22 +71,24 @@ def drift_of(space: "BaseSpace", store: Store) -> dict[str, Any]:
         "new_share": new_share,
         "unknown_share": unknown,
         "unknown_baseline": lineage.get("unknown_baseline"),
-        "loss_measure": space.loss_name,
+        "loss_measure": fit.loss_name,
         "loss": lost,
         "loss_baseline": lineage.get("loss_baseline"),
         "drift": new_share * (1 - retained),
     }
 
 
-def baselines(space: "BaseSpace", matrix: "CorpusMatrix", options: MatrixOptions) -> dict[str, Any]:
+def baselines(
+    fit: Succession[Any], matrix: "CorpusMatrix", options: MatrixOptions
+) -> dict[str, Any]:
     """What fresh documents would get, if they were like those that the space was just fitted on."""
     unknown: float | None
     unknown, scales = 0.0, np.ones(matrix.n_columns)
-    if space.entry.base:
-        unknown = space.entry.base.lineage.get("unknown_baseline")
-    elif not space.knows_every_term:
+    if fit.entry.base:
+        unknown = fit.entry.base.lineage.get("unknown_baseline")
+    elif not fit.geometry.knows_every_term:
         unknown, scales = _when_left_out(matrix, options)
-    return {"unknown_baseline": unknown, "loss_baseline": space.expected_loss(matrix, scales)}
+    return {"unknown_baseline": unknown, "loss_baseline": fit.expected_loss(matrix, scales)}
 
 
 def _retained(share: float, baseline: float) -> float:
@@ -121,20 +103,31 @@ def _documents_at(store: Store, version: int) -> int | None:
         return None
 
 
-def _measure(space: "BaseSpace", shards: Sequence[Shard], loss: Loss | None) -> list[float]:
+def _measure(geometry: Geometry, shards: Sequence[Shard], loss: Loss | None) -> list[float]:
     """The documents, their tokens, the unknown ones, and the two sums of the loss."""
     if not shards:
         return [0.0] * 5
-    n_axes = space.entry.n_axes if loss else 0
-    task_bytes = max(
-        2 * LOADING_BYTES_PER_NNZ * s.entry.nnz + 16 * n_axes * s.entry.n_rows for s in shards
-    )
-    vocabulary = None if space.knows_every_term else space.vocabulary
-    model_bytes = 4 * n_axes * space.entry.facts["n_features_in"]
-    resources = current().reserving(model_bytes, task_bytes, "Measuring drift")
-    task = partial(_measure_shard, vocabulary, loss)
+    entry = geometry.entry
+    resources = _reserving(shards, entry.n_axes if loss else 0, entry.facts["n_features_in"])
+    task = partial(_measure_shard, None if geometry.knows_every_term else geometry.vocabulary, loss)
     sums: list[float] = graphs.map_reduce(task, shards, add_arrays, resources).tolist()
     return sums
+
+
+def _reserving(shards: Sequence[Shard], n_axes: int, n_terms: int) -> Resources:
+    sizes = (
+        2 * LOADING_BYTES_PER_NNZ * shard.entry.nnz + 16 * n_axes * shard.entry.n_rows
+        for shard in shards
+    )
+    return current().reserving(4 * n_axes * n_terms, max(sizes), "Measuring drift")
+
+
+def _count_unknown(vocabularies: list[Vocabulary], shard: Shard) -> Array:
+    """All tokens, and then those that each vocabulary lacks."""
+    counts, terms = shard.counts(), shard.terms()
+    totals = np.bincount(counts.indices, counts.data, len(terms))
+    unknown = (totals[vocabulary.columns_of(terms) < 0].sum() for vocabulary in vocabularies)
+    return np.array([totals.sum(), *unknown])
 
 
 def _measure_shard(vocabulary: Vocabulary | None, loss: Loss | None, shard: Shard) -> Array:

@@ -17,7 +17,7 @@ from semspace.pipeline.execution import graphs
 from semspace.pipeline.execution.jit import always_compile
 from semspace.pipeline.kinds import kind_of, open_space
 from semspace.pipeline.placing import for_placing, place_documents
-from semspace.pipeline.space import Space
+from semspace.pipeline.succession import Succession
 from semspace.pipeline.text.analyser import Analyser, AnalyserFunction
 from semspace.pipeline.vocabulary import MatrixOptions
 from semspace.storage.checkpoints import checkpoints_of
@@ -51,13 +51,14 @@ def fit_space(
     Store.open(root)  # a transaction would create it
     with transaction(root) as writing:
         store, writer = writing.base, writing.writer
-        base = open_space(store, options.on) if options.on else None
+        base = open_space(store, options.on).geometry if options.on else None
         analyser = Analyser(store.manifest.analyser, function)
         matrix = CorpusMatrix.of(store, analyser, options, base.vocabulary if base else None)
         rows = base.latent().of_matrix(matrix, base.entry.n_axes) if base else matrix
         for_placing(store.shards(), model.n_axes_for(rows), rows.n_columns)  # to refuse at once
         replaced = store.manifest.spaces.get(name)
-        earlier = open_space(store, name) if replaced and replaced.kind == kind else None
+        is_refit = replaced and replaced.kind == kind
+        earlier = open_space(store, name).succession if is_refit else None
         start = (
             earlier.warm_start(matrix, _as_json(vars(options))) if earlier and warm_start else {}
         )
@@ -98,11 +99,15 @@ def _plan(
 
 
 def _lineage(
-    draft: Store, name: str, earlier: Space | None, matrix: CorpusMatrix, options: MatrixOptions
+    draft: Store,
+    name: str,
+    earlier: Succession[Any] | None,
+    matrix: CorpusMatrix,
+    options: MatrixOptions,
 ) -> dict[str, Any]:
     """What the fit saw, what fresh documents should get, and what became of the earlier axes."""
-    space = open_space(draft, name)
-    lineage = baselines(space, matrix, options) | space.descent_from(earlier)
+    fit = open_space(draft, name).succession
+    lineage = baselines(fit, matrix, options) | fit.descent_from(earlier)
     if "changes" in lineage:
         log.info("Against the earlier %r: %s", name, changes.describe(lineage["changes"]))
     return lineage | {

@@ -2,16 +2,14 @@
 
 import importlib
 
-from semspace.pipeline import base_space
-from semspace.pipeline.space import Space
+from semspace.pipeline.space import KINDS as KINDS
+from semspace.pipeline.space import Space, kind_named
 from semspace.pipeline.text.analyser import Analyser, AnalyserFunction
-from semspace.storage.errors import InputError, StoreError
+from semspace.storage.errors import InputError
 from semspace.storage.store import Store
 
 for _kind in ("lsa", "plsa", "ciss", "rieger", "wordspace", "bm25"):
     importlib.import_module(f"semspace.pipeline.{_kind}.space")
-
-KINDS: dict[str, type[Space]] = base_space.KINDS
 
 
 def kind_of(model: object) -> type[Space]:
@@ -21,10 +19,5 @@ def kind_of(model: object) -> type[Space]:
 
 
 def open_space(store: Store, name: str, function: AnalyserFunction | None = None) -> Space:
-    kind = store.manifest.spaces[name].kind
-    if kind not in KINDS:
-        raise StoreError(
-            f"The space {name!r} is of the unknown kind {kind!r}. Import the module that defines "
-            "it, or upgrade semspace."
-        )
-    return KINDS[kind](store, name, Analyser(store.manifest.analyser, function))
+    kind = kind_named(store.manifest.spaces[name].kind, name)
+    return kind(store, name, Analyser(store.manifest.analyser, function))

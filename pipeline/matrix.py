@@ -83,9 +83,8 @@ class ShardedMatrix:
         return sum(block.nnz for block in self.blocks)
 
     @property
-    def partitions(self) -> list[Sequence[Block]]:
-        """Runs of blocks, one for each task of a pass. They follow from the corpus alone."""
-        return [self.blocks[run] for run in self._runs([block.nnz for block in self.blocks])]
+    def locations(self) -> list[Any]:
+        return [block.location for block in self.blocks]
 
     def n_tasks(self, share: float = 1.0) -> int:
         """How many tasks reduce this share of the rows."""
@@ -124,7 +123,8 @@ class ShardedMatrix:
     ) -> Result:
         """One pass: `step` makes a statistic of each partition's blocks, and `merge` joins them."""
         task = partial(_on_partition, step, self.load, self.resources.cache_bytes)
-        return graphs.map_reduce(task, self.partitions, merge, self.resources)
+        partitions = [self.blocks[run] for run in self._runs([block.nnz for block in self.blocks])]
+        return graphs.map_reduce(task, partitions, merge, self.resources)
 
     def reduce_tagged(
         self,
@@ -152,6 +152,7 @@ class ShardedMatrix:
         return total
 
     def _runs(self, sizes: Sequence[float]) -> list[slice]:
+        """The blocks of each task of a pass. They follow from the corpus alone."""
         even = 2 * math.ceil((sum(sizes) + 1) / (2 * _NNZ_PER_PARTITION))
         n_runs = self.chosen_partitions or min(even, _MAX_PARTITIONS)
         return list(itertools.starmap(slice, balanced(sizes, n_runs)))

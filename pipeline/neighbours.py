@@ -13,25 +13,21 @@ _LONGEST_INSERTION, _STRETCH = 100, 256
 
 @dataclass(frozen=True)
 class Points:
-    """Vectors that are ready for cosines. Those of length zero are never a neighbour."""
+    """Vectors that are ready for cosines. One of length zero has none, and gets NaN."""
 
     vectors: Array
-    lengths: Array
+    inverse_lengths: Array
 
     @classmethod
-    def of(cls, vectors: Array, kept: Array | None = None) -> Self:
+    def of(cls, vectors: Array) -> Self:
         lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
-        return cls(vectors, lengths if kept is None else lengths * kept)
+        return cls(vectors, 1 / np.where(lengths, lengths, np.float32("nan")))
 
-    def nearest(self, query: Array, n: int) -> tuple[Array, Array]:
-        """The positions of the n nearest, and their cosines. Ties go to the earlier one."""
-        if not query.any():
-            return np.empty(0, np.intp), np.empty(0, np.float32)
-        rows = np.flatnonzero(self.lengths)
-        unit = (query / np.linalg.norm(query)).astype(np.float32)
-        cosines = (self.vectors @ unit)[rows] / self.lengths[rows]
-        best = top(cosines, n)
-        return rows[best], np.clip(cosines[best], -1, 1)
+    def cosines(self, rows: Array) -> Array:
+        """Of some with all."""
+        cosines: Array = (self.vectors[rows] * self.inverse_lengths[rows, None]) @ self.vectors.T
+        cosines *= self.inverse_lengths
+        return cosines
 
 
 def top(scores: Array, n: int) -> Array:
@@ -41,12 +37,12 @@ def top(scores: Array, n: int) -> Array:
     return candidates[np.argsort(-scores[candidates], kind="stable")[:n]]
 
 
-def cosines_with_all(units: Array, rows: Array) -> Array:
-    """Of some unit vectors with all of them. A vector of zeros has none, and gets NaN."""
-    cosines: Array = units[rows] @ units.T
-    is_zero = np.einsum("ij,ij->i", units, units) == 0
-    cosines[is_zero[rows]] = cosines[:, is_zero] = np.nan
-    return cosines
+def top_of_others(scores: Array, n: int, left_out: Array) -> Array:
+    """The same without some positions, and without NaN."""
+    scores = np.fmax(scores, -np.inf)
+    scores[left_out] = -np.inf
+    best = top(scores, n)
+    return best[scores[best] > -np.inf]
 
 
 class BestOfRows(NamedTuple):

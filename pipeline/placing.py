@@ -27,13 +27,13 @@ def place_documents(
     store: Store, name: str, writer: Writer, load: WeightedShards | None = None
 ) -> SpaceEntry:
     """Write the vectors of the shards that a space has not placed yet."""
-    space = open_space(store, name)
-    entry = space.entry
-    load = load or WeightedShards(space.vocabulary, cache.new_owner(space))
+    geometry = open_space(store, name).geometry
+    entry = geometry.entry
+    load = load or WeightedShards(geometry.vocabulary, cache.new_owner(geometry))
     missing = [shard for shard in store.shards() if shard.entry.name not in entry.vectors]
-    resources = for_placing(missing, entry.n_axes, len(space.vocabulary))
+    resources = for_placing(missing, entry.n_axes, len(geometry.vocabulary))
     folder = f"vectors/{list(store.manifest.spaces).index(name)}"  # a name may not suit a path
-    place = space.shard_writer(writer, folder, load)
+    place = geometry.shard_writer(writer, folder, load)
     model = [stored.checksums for stored in stored_objects(replace(entry, vectors={}, som=None))]
     plan = checksum(msgspec.json.encode([folder, model, entry.parameters, entry.matrix]))
     task = partial(_place_shard, place, writer, plan)

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from semspace.pipeline.execution import graphs
 from semspace.pipeline.execution.resources import current
+from semspace.pipeline.geometry import Geometry
 from semspace.pipeline.matrix import add_arrays
 from semspace.pipeline.placed import Block, live_vectors
 from semspace.storage.errors import InputError
@@ -16,9 +16,6 @@ from semspace.storage.objects import Reader
 from semspace.storage.rows import Array
 from semspace.storage.shards import Shard, Where
 from semspace.storage.store import Store
-
-if TYPE_CHECKING:
-    from semspace.pipeline.space import Space
 
 Tally = tuple[Array, Array]
 """Distinct values in rising order, and how often each occurs."""
@@ -36,11 +33,11 @@ def document_lengths(store: Store) -> Tally:
 
 
 def density(
-    space: "Space", axes: list[int], n_bins: int, where: Where | None = None
+    geometry: Geometry, axes: list[int], n_bins: int, where: Where | None = None
 ) -> tuple[Array, Array, Array]:
     """The documents in each cell of a grid over two axes, and the edges of the cells along each."""
-    blocks, resources = space.documents.matching(where), space.documents.resources
-    load = partial(_on_axes, space.comparing(), axes)
+    blocks, resources = geometry.documents.matching(where), geometry.documents.resources
+    load = partial(_on_axes, geometry.comparing(), axes)
     ends = np.concatenate(graphs.map_items(partial(_ends, load), blocks, resources))
     if not len(ends):
         raise InputError("None of these documents has a place in the space. Check `where`.")

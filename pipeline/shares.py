@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,14 +11,12 @@ import pyarrow.compute as pc
 
 from semspace.pipeline import kmeans
 from semspace.pipeline.execution import graphs
+from semspace.pipeline.geometry import Geometry
 from semspace.pipeline.placed import Block, drawn, live_vectors
 from semspace.storage.errors import InputError, check_choice
 from semspace.storage.rows import Array
 from semspace.storage.shards import Where
 from semspace.storage.tables import as_text, contiguous, is_list, is_text
-
-if TYPE_CHECKING:
-    from semspace.pipeline.space import Space
 
 PERIODS = {"day": "D", "week": "W", "month": "M", "quarter": "Q", "year": "Y"}
 
@@ -28,23 +26,23 @@ _ISO_DATE = r"^\d{4}-\d\d-\d\d($|[T ])"
 
 
 def shares_by(
-    space: "Space", column: str, every: str | None = None, where: Where | None = None
+    geometry: Geometry, column: str, every: str | None = None, where: Where | None = None
 ) -> pd.DataFrame:
     """Groups × axes: the mean shares of all documents. `attrs` has each group's `documents`.
 
     Dates are grouped by period, and many numbers by ranges of about equal size. Of other values
     the commonest are kept, and `attrs["has_others"]` says whether there are more.
     """
-    shares_of = space.sharing()
+    shares_of = geometry.sharing()
     if every is not None:
         check_choice("every", every, list(PERIODS))
-    blocks, resources = space.documents.matching(where, [column]), space.documents.resources
+    blocks, resources = geometry.documents.matching(where, [column]), geometry.documents.resources
     n_values = sum(graphs.map_items(partial(_n_values, column), blocks, resources))
     if not n_values:
         raise InputError(f"No document has a value for {column!r}. Check the column and `where`.")
     surveyed = graphs.map_items(partial(_survey, column, _SURVEYED / n_values), blocks, resources)
     keys_of, has_others = _grouping([values for values in surveyed if len(values)], column, every)
-    task = partial(_block_totals, column, keys_of, space.comparing(), shares_of)
+    task = partial(_block_totals, column, keys_of, geometry.comparing(), shares_of)
     totals = graphs.map_reduce(task, blocks, _add_frames, resources)
     totals = totals.sort_index()
     if totals.empty:
@@ -52,7 +50,7 @@ def shares_by(
     if isinstance(totals.index, pd.DatetimeIndex):
         every = every or _period_for(totals.index)
         totals = totals.groupby(totals.index.to_period(PERIODS[every]).start_time).sum()
-    sizes = totals.pop(space.entry.n_axes)
+    sizes = totals.pop(geometry.entry.n_axes)
     shares = totals.div(sizes, axis=0).rename_axis(column)
     shares.attrs = {
         "documents": sizes.astype(int).tolist(),

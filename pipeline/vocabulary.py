@@ -142,6 +142,11 @@ class Vocabulary:
     def forms(self) -> pa.Array:
         return contiguous(self.table["form"])
 
+    def shown(self, columns: Array | None = None) -> list[str]:
+        """The forms of some columns, or of all."""
+        forms: list[str] = (self.forms if columns is None else self.forms.take(columns)).to_pylist()
+        return forms
+
     def columns_of(self, terms: pa.Array) -> Array:
         """The column of each of some distinct terms, or -1."""
         return positions(terms, contiguous(self.table["term"]))

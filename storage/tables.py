@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 TEXT = pa.large_string()
+LABELS = pa.list_(pa.string())
 
 _PARQUET_DEPTH = 30
 
@@ -80,7 +81,7 @@ def column_from_values(values: Sequence[Any]) -> pa.Array:
     if column is not None and _suits_parquet(column.type):
         return column
     records = [value for value in values if value is not None]
-    if all(type(record) is dict for record in records) and (names := _fields(records)):
+    if all(type(record) is dict for record in records) and (names := fields_of(records)):
         fields = table_of_records([value or {} for value in values], names)
         if _suits_parquet(pa.struct(fields.schema)):  # a field that clashes spoils no other
             is_null = pa.array([value is None for value in values])
@@ -96,13 +97,14 @@ def column_from_values(values: Sequence[Any]) -> pa.Array:
 
 def table_of_records(records: Sequence[Mapping[Any, Any]], names: Iterable[Any] = ()) -> pa.Table:
     """With the columns that are named, or else all that occur."""
-    names = list(names) or _fields(records)
+    names = list(names or fields_of(records))
     columns = [column_from_values([record.get(name) for record in records]) for name in names]
     return pa.table(columns, [str(name).encode(errors="replace").decode() for name in names])
 
 
-def _fields(records: Iterable[Mapping[Any, Any]]) -> list[Any]:
-    return list(dict.fromkeys(itertools.chain.from_iterable(records)))
+def fields_of(records: Iterable[Mapping[Any, Any]]) -> dict[Any, None]:
+    """In order of appearance."""
+    return dict.fromkeys(itertools.chain.from_iterable(records))
 
 
 def _suits_parquet(type_: pa.DataType, depth: int = 0) -> bool:

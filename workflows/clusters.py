@@ -103,6 +103,11 @@ class Cluster(msgspec.Struct, forbid_unknown_fields=True, frozen=True):
                     f"{directive!r} is not an option of sbatch. Write it like --qos=night."
                 )
 
+    @property
+    def n_processes(self) -> int:
+        """Of the workers that the kind `processes` starts."""
+        return self.workers or max(current().workers // (self.cores or 1), 1)
+
     def _check_keys(self) -> None:
         given = {
             key for key, value in msgspec.structs.asdict(self).items() if value not in (None, ())
@@ -139,8 +144,7 @@ def running_on(cluster: Cluster) -> Iterator[None]:
 def _processes(cluster: Cluster) -> Iterator[Connection]:
     import distributed  # noqa: F401 (its defaults must be there before they are overridden)
 
-    cores = cluster.cores or 1
-    n_workers = cluster.workers or max(current().workers // cores, 1)
+    cores, n_workers = cluster.cores or 1, cluster.n_processes
     memory = parse_size(cluster.memory or current().memory)
     if memory < n_workers * BASELINE_BYTES:
         raise ResourceError(

@@ -2,23 +2,22 @@
 
 import logging
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from semspace.pipeline import inspection
 from semspace.pipeline.cards import Row, card
 from semspace.pipeline.corpus_matrix import CorpusMatrix
 from semspace.pipeline.fit_options import fit_options
-from semspace.pipeline.kinds import kind_of, open_space
+from semspace.pipeline.kinds import kind_of
 from semspace.pipeline.space import Space
 from semspace.pipeline.text.analyser import Analyser, AnalyserFunction, Text
 from semspace.pipeline.vocabulary import DEFAULT_MAX_TERMS, MatrixOptions
-from semspace.storage.errors import NotFoundError, listing
 from semspace.storage.shards import Where
 from semspace.storage.store import PathLike, Store
 from semspace.storage.tables import to_frame
 from semspace.workflows import searching
+from semspace.workflows.spaces import Spaces
 from semspace.workflows.terminal import working
 
 if TYPE_CHECKING:
@@ -29,39 +28,6 @@ if TYPE_CHECKING:
     from semspace.workflows.views.plots import Plots
 
 log = logging.getLogger(__name__)
-
-
-class Spaces(Mapping[str, Space]):
-    """A corpus's spaces by name."""
-
-    def __init__(self, store: Store, analyser: AnalyserFunction | None) -> None:
-        self._spaces = {name: open_space(store, name, analyser) for name in store.manifest.spaces}
-
-    def __getitem__(self, name: str) -> Space:
-        if name not in self._spaces:
-            remedy = f"It has {listing(self)}." if self else "Fit one with `semspace fit`."
-            raise NotFoundError(f"The store has no space {name!r}. {remedy}")
-        return self._spaces[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._spaces)
-
-    def __len__(self) -> int:
-        return len(self._spaces)
-
-    def __repr__(self) -> str:
-        return repr(self._spaces)
-
-    def default(self, kind: str = "lsa") -> Space:
-        """The space that is called like the kind, or else the first of it, or else another."""
-        of_kind = (name for name, space in self.items() if space.kind == kind)
-        with_axes = (name for name, space in self.items() if space.entry.n_axes)
-        return self[kind if kind in self else next(chain(of_kind, with_axes, self), kind)]
-
-    def mapped(self, name: str | None = None) -> Space:
-        """The named space, or else the first that has a self-organising map."""
-        name = name or next((own for own, space in self.items() if space.entry.som), None)
-        return self[name] if name else self.default("ciss")
 
 
 class Corpus:
@@ -127,9 +93,11 @@ class Corpus:
         Its terms and weights come from those rows, or else are those of `like`.
         """
         options = MatrixOptions(weighting, min_df, max_df, max_terms, where, normalise, partitions)
+        source = like.geometry if isinstance(like, Space) else like
+        vocabulary = source.vocabulary if source else None
         with working():
             analyser = Analyser(self.store.manifest.analyser, self._analyser)
-            return CorpusMatrix.of(self.store, analyser, options, like.vocabulary if like else None)
+            return CorpusMatrix.of(self.store, analyser, options, vocabulary)
 
     def fit(
         self,
@@ -180,7 +148,7 @@ class Corpus:
         from semspace.pipeline.maps.fitting import fit_som
 
         started = time.perf_counter()
-        name = (self.spaces[space] if space else self.spaces.default("ciss")).name
+        name = self.spaces.choose(space, "ciss").name
         with working():
             self.store = fit_som(self.store, name, size, radius, metric, passes, seed)
             self.spaces = Spaces(self.store, self._analyser)
@@ -214,10 +182,8 @@ class Corpus:
         **reading: Any,
     ) -> "pd.DataFrame":
         """For a list, dict, table or file of queries: query, rank, id and score."""
-        named, search = (
-            searching.named_queries(queries, reading),
-            searching.searcher(self.spaces, space),
-        )
+        named = searching.named_queries(queries, reading)
+        search = searching.searcher(self.spaces, space)
         return searching.run(search, named, n, where=where, feedback=feedback, expand=expand)
 
     def evaluate_search(

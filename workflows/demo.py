@@ -17,8 +17,8 @@ import pyarrow as pa
 
 import semspace as ss
 from semspace.storage.errors import InputError
+from semspace.storage.exports.pages import page_at
 from semspace.storage.store import PathLike, store_root, versions_of
-from semspace.workflows.report.page import page_at
 from semspace.workflows.terminal import working
 
 log = logging.getLogger(__name__)

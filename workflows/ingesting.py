@@ -6,8 +6,9 @@ import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from semspace.pipeline.drift import unknown_share
+from semspace.pipeline.drift import unknown_shares
 from semspace.pipeline.ingest import Ingested, Ingestion, IngestOptions
+from semspace.pipeline.kinds import open_space
 from semspace.pipeline.text.analyser import AnalyserFunction
 from semspace.pipeline.text.options import TextOptions
 from semspace.storage.inputs.options import ReadOptions
@@ -107,6 +108,7 @@ def log_result(ingested: Ingested, seconds: float) -> None:
 def _log_unknown_words(store: Store) -> None:
     new = [shard for shard in store.shards() if shard.entry.version == store.manifest.version]
     names = [name for name, entry in store.manifest.spaces.items() if entry.n_axes]
-    if names:
-        shares = (f"{unknown_share(store, name, new):.1%} to {name!r}" for name in names)
-        log.info("Placed them. Of their words, unknown are %s.", ", ".join(shares))
+    if names and new:
+        shares = unknown_shares([open_space(store, name).geometry for name in names], new)
+        listed = (f"{share:.1%} to {name!r}" for name, share in zip(names, shares, strict=True))
+        log.info("Placed them. Of their words, unknown are %s.", ", ".join(listed))

@@ -11,21 +11,21 @@ from semspace.storage.errors import InputError, listing
 from semspace.storage.inputs.options import ReadOptions
 from semspace.storage.store import PathLike
 from semspace.storage.tables import TEXT
+from semspace.workflows.spaces import Spaces
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from semspace.workflows.corpus import Spaces
-
 _QUERIES_AT_ONCE = 10_000
 
 
-def searcher(spaces: "Spaces", names: str | Sequence[str] | None) -> Search:
+def searcher(spaces: Spaces, names: str | Sequence[str] | None) -> Search:
     """The named spaces; or else all that are worth fusing; or else the first."""
     chosen = [spaces[name] for name in ([names] if isinstance(names, str) else names or ())]
     chosen = chosen or [space for space in spaces.values() if space.kind in FUSED]
     thesauri = (s for kind in ("wordspace", "lsa") for s in spaces.values() if s.kind == kind)
-    return Search(chosen or [spaces.default()], next(thesauri, None))
+    geometries = [space.geometry for space in chosen or [spaces.choose()]]
+    return Search(geometries, next((space.geometry for space in thesauri), None))
 
 
 def named_queries(queries: Any, reading: dict[str, Any]) -> dict[str, Text]:
@@ -56,7 +56,7 @@ def run(search: Search, queries: Mapping[str, Text], n: int, **options: Any) -> 
 
 
 def evaluate(
-    spaces: "Spaces",
+    spaces: Spaces,
     names: str | Sequence[str] | None,
     queries: Mapping[str, Text],
     path: PathLike,
@@ -71,9 +71,8 @@ def evaluate(
     fused, judgements = searcher(spaces, names), read_judgements(path)
     judged = pa.array(sorted({id_ for graded in judgements.values() for id_ in graded}), TEXT)
     scored = measures.judged_queries(judgements, queries, fused.spaces[0].documents.among(judged))
-    searches = {
-        s.name: searcher(spaces, s.name) for s in (fused.spaces if names else spaces.values())
-    }
+    alone = [space.name for space in fused.spaces] if names else spaces
+    searches = {name: searcher(spaces, name) for name in alone}
     if len(fused.spaces) > 1:
         searches[" + ".join(space.name for space in fused.spaces)] = fused
     rows = []

@@ -1,28 +1,23 @@
 """The index of a fitted BM25 model."""
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import TYPE_CHECKING, Self
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from semspace.pipeline.bm25.index import Index, Matches, idf, write_index
-from semspace.pipeline.execution import cache
+from semspace.pipeline.bm25.geometry import BM25Geometry
+from semspace.pipeline.search.fusion import Search
 from semspace.pipeline.space import Space
+from semspace.pipeline.succession import Succession
 from semspace.pipeline.text.analyser import Text
-from semspace.storage.errors import InputError
-from semspace.storage.manifest import Stored
-from semspace.storage.objects import Writer
-from semspace.storage.rows import Array, Rows
-from semspace.storage.shards import Shard, Where
-from semspace.storage.tables import TEXT, digests, distinct
+from semspace.storage.shards import Where
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from semspace.pipeline.estimator import Model
+
+
+class BM25Succession(Succession[BM25Geometry]):
+    def _matching(self, earlier: Self) -> None:
+        """An index has no axes."""
 
 
 class BM25Space(Space):
@@ -31,6 +26,7 @@ class BM25Space(Space):
     kind = "bm25"
     default_weighting = "counts"
     default_max_terms = None
+    _geometry_class, _succession_class = BM25Geometry, BM25Succession
 
     @staticmethod
     def model_class() -> "type[Model]":
@@ -38,72 +34,16 @@ class BM25Space(Space):
 
         return BM25
 
-    def shard_writer(self, writer: Writer, folder: str, load: Any) -> Callable[[Shard], Stored]:
-        return partial(write_index, writer, folder)
-
     def search(self, query: Text, n: int = 10, where: Where | None = None) -> "pd.DataFrame":
-        from semspace.pipeline.search.fusion import Search
-
-        return Search([self]).search(query, n, where)
+        return Search([self.geometry]).search(query, n, where)
 
     def similar_documents(self, id: str, n: int = 10) -> "pd.DataFrame":
         """Those that match its most telling terms."""
-        from semspace.pipeline.search.fusion import Search
-
-        return Search([self]).like(id, n)
-
-    def idf(self, terms: pa.Array) -> Array:
-        """0 for a term that no document holds, or that the fit's limits on terms left out."""
-        df = self._index.df(self._store.shards(), digests(terms), self.documents.resources)
-        if self._is_limited:
-            df *= np.asarray(pc.is_in(terms, self.vocabulary.table["term"]))
-        return np.where(df, idf(df, self._store.manifest.totals.documents), 0)
-
-    def scorer(self, queries: Sequence[Mapping[str, float]]) -> Matches:
-        """For queries that give each of their terms a weight."""
-        terms, columns = distinct(pa.array([term for query in queries for term in query], TEXT))
-        weights = self.idf(terms)[columns] * [w for q in queries for w in q.values()]
-        indptr = np.cumsum([0, *map(len, queries)], dtype=np.int32)
-        rows = Rows(indptr, columns, weights.astype(np.float32), len(terms))
-        return Matches(self._index, digests(terms), rows)
+        return Search([self.geometry]).like(id, n)
 
     def summary(self) -> str:
         parameters = self.entry.parameters
-        n_terms = (
-            self.entry.facts["n_features_in"]
-            if self._is_limited
-            else self._store.manifest.totals.terms
-        )
+        n_terms = self.entry.facts["n_features_in"]
+        if self.geometry.knows_every_term:
+            n_terms = self.geometry.store.manifest.totals.terms
         return f"BM25 over {n_terms:,} terms; k1 {parameters['k1']:g}, b {parameters['b']:g}"
-
-    @property
-    def knows_every_term(self) -> bool:
-        return not self._is_limited
-
-    def _matching(self, earlier: Self) -> None:
-        return None
-
-    @property
-    def _is_limited(self) -> bool:
-        options = self.entry.matrix
-        is_all = isinstance(options["max_df"], float) and options["max_df"] == 1
-        return bool(
-            options["where"] or options["max_terms"] or options["min_df"] != 1 or not is_all
-        )
-
-    @property
-    def _index(self) -> Index:
-        totals, parameters = self._store.manifest.totals, self.entry.parameters
-        settings = (parameters["k1"], parameters["b"], totals.tokens / totals.documents)
-        return Index(
-            self.entry.vectors, *settings, self._owner, self.documents.resources.cache_bytes
-        )
-
-    @cached_property
-    def _owner(self) -> str:
-        return cache.new_owner(self)
-
-    def _has_no_vectors(self, *_: Any, **__: Any) -> NoReturn:
-        raise InputError(f"The index {self.name!r} has no vectors. Ask another space, such as lsa.")
-
-    _fold_in = term_points = _lazy = axes = loadings = comparing = _has_no_vectors

@@ -7,6 +7,7 @@ the number of documents.
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from semspace.storage.rows import Array
 
@@ -35,6 +36,13 @@ class Rule(NamedTuple):
         blank = np.flatnonzero(~chosen.any(axis=1))
         chosen[blank, best[blank]] = True
         return chosen
+
+    def labelled(self, values: Array, classes: list[str]) -> tuple[pa.Array, Array, Array]:
+        """Each document's labels, best first; and the row and the axis of each of those."""
+        rows, axes = np.nonzero(self.choose(values))
+        axes = axes[np.lexsort((-self.merits(values)[rows, axes], rows))]
+        offsets = np.searchsorted(rows, np.arange(len(values) + 1))
+        return pa.ListArray.from_arrays(offsets, pa.array(classes).take(axes)), rows, axes
 
     def merits(self, values: Array) -> Array:
         """What ranks a document's classes."""

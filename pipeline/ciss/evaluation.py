@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from semspace.pipeline.ciss.decisions import Rule
+from semspace.pipeline.ciss.geometry import CISSGeometry
 from semspace.pipeline.ciss.labels import check_spellings, indicator_rows, label_lists
 from semspace.pipeline.execution import graphs
 from semspace.pipeline.execution.resources import current
@@ -22,8 +23,6 @@ from semspace.storage.store import Store
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from semspace.pipeline.ciss.space import CISSSpace
 
 log = logging.getLogger(__name__)
 
@@ -108,19 +107,19 @@ def evaluate(
     )
 
 
-def evaluate_stored(space: "CISSSpace", where: Where | None = None) -> tuple[Evaluation, str]:
+def evaluate_stored(geometry: CISSGeometry, where: Where | None = None) -> tuple[Evaluation, str]:
     """On the labelled documents that match, or else those that the fit left out, or else all.
 
     Of very many it takes a sample. The words that it returns say which documents these are.
     """
-    blocks, resources = space.documents.matching(where), space.documents.resources
-    split = partial(_labelled_rows, space.entry.matrix["where"])
+    blocks, resources = geometry.documents.matching(where), geometry.documents.resources
+    split = partial(_labelled_rows, geometry.entry.matrix["where"])
     n_left_out, n_all = np.sum(graphs.map_items(partial(_sizes, split), blocks, resources), axis=0)
     is_held_out = bool(n_left_out) and (not where or n_left_out == n_all)
     n_chosen = n_left_out if is_held_out else n_all
-    share = _MOST_CELLS / max(n_chosen * len(space.classes), 1)
+    share = _MOST_CELLS / max(n_chosen * len(geometry.axis_names()), 1)
     scored = graphs.map_items(partial(_scored, split, is_held_out, share), blocks, resources)
-    result = evaluate(scored, space.classes, space.rule)
+    result = evaluate(scored, geometry.axis_names(), geometry.rule)
     which = f"{n_chosen:,} documents" + (
         " that the fit left out"
         if is_held_out

@@ -16,13 +16,11 @@ from semspace.pipeline.matrix import ShardedMatrix
 from semspace.storage.errors import InputError, listing
 from semspace.storage.rows import Array, Rows
 from semspace.storage.shards import Shard
-from semspace.storage.tables import contiguous
+from semspace.storage.tables import LABELS, contiguous
 
 log = logging.getLogger(__name__)
 
 MAX_CLASSES = 20_000
-
-_LISTS = pa.list_(pa.string())
 
 
 @dataclass(frozen=True)
@@ -56,13 +54,13 @@ class Labels:
 
     @classmethod
     def of_shards(cls, matrix: ShardedMatrix) -> Self:
-        shards = [block.location for block in matrix.blocks]
         sizes, n_labelled, n_several = class_sizes(matrix)
         if any(n_several):
             share = f"{sum(n_several):,} of {sum(n_labelled):,}"
             log.info("%s documents have several labels, so any document may get several", share)
         names = sorted(sizes)
-        readers = [partial(stored_labels, pa.array(names, pa.string()), shard) for shard in shards]
+        listed = pa.array(names, pa.string())
+        readers = [partial(stored_labels, listed, shard) for shard in matrix.locations]
         by_name = np.array([sizes[name] for name in names])
         return cls(np.array(names, object), by_name, n_labelled, readers, any(n_several))
 
@@ -83,8 +81,7 @@ class Labels:
 
 def class_sizes(matrix: ShardedMatrix) -> tuple[Counter[str], Sequence[int], Sequence[int]]:
     """Of a store's matrix. Also each shard's rows with a label, and with several."""
-    shards = [block.location for block in matrix.blocks]
-    counted = graphs.map_items(_count, shards, matrix.resources)
+    counted = graphs.map_items(_count, matrix.locations, matrix.resources)
     counts, n_labelled, n_several = zip(*counted, strict=True)
     return sum(counts, Counter[str]()), n_labelled, n_several
 
@@ -97,7 +94,7 @@ def label_lists(documents: pa.Table) -> pa.Array:
     """The labels of each row. A table without them has none."""
     has_labels = "labels" in documents.column_names
     column = contiguous(documents["labels"]) if has_labels else pa.nulls(len(documents))
-    return column.cast(_LISTS).fill_null([])
+    return column.cast(LABELS).fill_null([])
 
 
 def stored_labels(names: pa.Array, shard: Shard) -> Rows:

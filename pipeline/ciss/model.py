@@ -10,8 +10,8 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
 from semspace.pipeline.ciss.decisions import Rule, best_f1, calibrate, error_at
+from semspace.pipeline.ciss.geometry import decision_values
 from semspace.pipeline.ciss.labels import Labels, class_sizes
-from semspace.pipeline.ciss.space import decision_values
 from semspace.pipeline.ciss.training import CANDIDATES, Settings, train
 from semspace.pipeline.estimator import Model
 from semspace.pipeline.matrix import ShardedMatrix

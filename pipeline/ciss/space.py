@@ -1,21 +1,17 @@
 """The space of a fitted CISS model."""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
-from semspace.pipeline.changes import SAME_COSINE, Matching
-from semspace.pipeline.ciss.decisions import Rule
+from semspace.pipeline.ciss.geometry import CISSGeometry
 from semspace.pipeline.ciss.labels import indicator_rows, label_lists
-from semspace.pipeline.drift import Loss
-from semspace.pipeline.latent import unit_rows
-from semspace.pipeline.matrix import ShardedMatrix
+from semspace.pipeline.ciss.succession import CISSSuccession
 from semspace.pipeline.neighbours import top
-from semspace.pipeline.products import project
 from semspace.pipeline.space import Space
 from semspace.pipeline.text.analyser import Text
 from semspace.storage.errors import (
@@ -28,7 +24,7 @@ from semspace.storage.errors import (
 )
 from semspace.storage.rows import Array, Rows
 from semspace.storage.shards import Shard, Where
-from semspace.storage.tables import to_frame
+from semspace.storage.tables import LABELS, to_frame
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,18 +36,13 @@ if TYPE_CHECKING:
 _EXPLAINED_TERMS = 2000  # of one text; a latent space folds it in once for each
 
 
-def decision_values(weights: Array, biases: Array, rows: Rows) -> Array:
-    values = project(weights, rows)
-    values += biases
-    return values
-
-
 class CISSSpace(Space):
     """Documents are at their decision values w·x + b, and terms at their weights."""
 
     kind = "ciss"
     default_weighting = "tfidf"
-    loss_name = "error"
+    geometry: CISSGeometry
+    _geometry_class, _succession_class = CISSGeometry, CISSSuccession
 
     @staticmethod
     def model_class() -> "type[Model]":
@@ -62,18 +53,12 @@ class CISSSpace(Space):
     @cached_property
     def classes(self) -> list[str]:
         """The name of each axis."""
-        return list(self.entry.facts["classes"])
-
-    def comparing(self) -> Callable[[Array], Array]:
-        """Without b, which all documents share, and where one without terms sits."""
-        return partial(np.add, -self.array("intercept"))
-
-    def _fold_in(self) -> Callable[[Rows], Array]:
-        return partial(decision_values, self.array("components"), self.array("intercept"))
+        return self.geometry.axis_names()
 
     def predict(self, texts: Iterable[Text]) -> list[list[str]]:
         """The labels of each text, best first. There is at least one."""
-        return self._labels_of(self.transform(texts))
+        labels: list[list[str]] = self._labelled(self.transform(texts))[0].to_pylist()
+        return labels
 
     def predict_proba(self, texts: Iterable[Text]) -> "pd.DataFrame":
         """Texts × classes. With one label to a document, a row sums to 1."""
@@ -96,11 +81,10 @@ class CISSSpace(Space):
         self, inputs: "Inputs", probabilities: bool = False, **reading: Any
     ) -> Iterator["pd.DataFrame"]:
         """The same in batches, for inputs of any size."""
-        axes = {name: axis for axis, name in enumerate(self.classes)}
-        for documents, values in self._placed(inputs, reading):
-            labels = self._labels_of(values)
+        for documents, values in self.geometry.placed(inputs, reading):
+            labels, rows, axes = self._labelled(values)
             scores = self._probabilities(values) if probabilities else values
-            own = [[row[axes[n]] for n in names] for row, names in zip(scores, labels, strict=True)]
+            own = pa.ListArray.from_arrays(labels.offsets, scores[rows, axes])
             column = "probabilities" if probabilities else "scores"
             yield to_frame(pa.table({"id": documents["id"], "labels": labels, column: own}))
 
@@ -113,16 +97,17 @@ class CISSSpace(Space):
         if inputs is None and reading:
             raise InputError(f"The options {listing(reading)} are for reading inputs. Name some.")
         if inputs is None:
-            scored = labelled_in_store(self._store, self.entry, where)
+            scored = labelled_in_store(self.geometry.store, self.entry, where)
         elif where:
             raise InputError(
                 "--where picks among the store's documents. Leave it or the inputs out."
             )
         else:
             scored = (
-                (values, label_lists(table)) for table, values in self._placed(inputs, reading)
+                (values, label_lists(table))
+                for table, values in self.geometry.placed(inputs, reading)
             )
-        return evaluate(scored, self.classes, self.rule)
+        return evaluate(scored, self.classes, self.geometry.rule)
 
     def explain(self, text: Text, label: str | None = None, n: int = 10) -> "pd.DataFrame":
         """The n terms that move a text most along the axis of `label`, by default its best one.
@@ -130,19 +115,19 @@ class CISSSpace(Space):
         `contribution` is what the decision value would lose without the term's weight.
         """
         check_count("n", n)
-        rows, fold_in = self._weigh([text])[0], self.fold_in()
+        rows, fold_in = self.geometry.weigh([text])[0], self.geometry.placing()
         values = fold_in(rows)
-        axis = self._axis_of(self._labels_of(values)[0][0] if label is None else label)
+        axis = self._labelled(values)[2][0] if label is None else self._axis_of(label)
         if self.entry.base:
             held = top(rows.data, _EXPLAINED_TERMS)
             gains = np.array([values[0, axis] - fold_in(_without(rows, p))[0, axis] for p in held])
         else:
             held = np.arange(len(rows.data))
-            gains = rows.data * self.array("components")[rows.indices, axis]
+            gains = rows.data * self.geometry.array("components")[rows.indices, axis]
         best = top(np.abs(gains), n)
         table = {
             "label": pa.repeat(self.classes[axis], len(best)),
-            "term": self.vocabulary.forms.take(rows.indices[held[best]]),
+            "term": self.geometry.vocabulary.forms.take(rows.indices[held[best]]),
             "contribution": gains[best],
         }
         return to_frame(pa.table(table))
@@ -152,17 +137,10 @@ class CISSSpace(Space):
         return self._signed_axes(
             n_terms,
             name=self.classes,
-            documents=self.array("class_sizes"),
-            threshold=self.array("thresholds"),
-            f1=self.array("f1"),
+            documents=self.geometry.array("class_sizes"),
+            threshold=self.geometry.array("thresholds"),
+            f1=self.geometry.array("f1"),
         )
-
-    def loadings(self) -> Array:
-        return self.term_points()
-
-    def sharing(self) -> Callable[[Array], Array]:
-        """A document belongs wholly to each class that it is given."""
-        return self.rule.choose
 
     def typical_documents(self, label: str, n: int = 10) -> "pd.DataFrame":
         """The documents that lie furthest along a class's axis."""
@@ -178,70 +156,47 @@ class CISSSpace(Space):
         The score is how far their best other class is ahead of their worst own one.
         """
         classes = pa.array(self.classes, pa.string())
-        (hits,) = self.documents.highest(partial(_doubt, classes), n)
-        documents, values = self.documents.frame(hits), self.documents.stored_vectors(hits)
-        own = indicator_rows(classes, pa.array(documents["labels"], pa.list_(pa.string())))
+        (hits,) = self.geometry.documents.highest(partial(_doubt, classes), n)
+        documents, values = (
+            self.geometry.documents.frame(hits),
+            self.geometry.documents.stored_vectors(hits),
+        )
+        own = indicator_rows(classes, pa.array(documents["labels"], LABELS))
         others = np.where(own.to_scipy().toarray(), -np.inf, values).argmax(axis=1)
         documents.insert(2, "suggested", classes.take(others).to_pylist())
         return documents
 
     def summary(self) -> str:
-        facts, f1 = self.entry.facts, self.array("f1")
+        facts, f1 = self.entry.facts, self.geometry.array("f1")
         inputs = f"{facts['n_features_in']:,} " + (
             f"axes of {self.entry.matrix['on']!r}" if self.entry.base else "terms"
         )
         return (
             f"CISS, {self.entry.n_axes} classes over {inputs}, {self.entry.matrix['weighting']}; "
             f"{'multi' if facts['multilabel'] else 'single'}-label, C {facts['C']:g}, "
-            f"{facts['n_passes']} passes, objectives within {self.array('gaps').max():.0e}"
+            f"{facts['n_passes']} passes, objectives within {self.geometry.array('gaps').max():.0e}"
             + ("" if np.isnan(f1).all() else f", cross-validated macro F1 up to {f1.mean():.3f}")
         )
 
-    def loss(self) -> Loss:
-        classes = pa.array(self.classes, pa.string())
-        return Loss(partial(_error_sums, self.fold_in(), classes, self.array("thresholds")))
-
-    def expected_loss(self, matrix: ShardedMatrix, scales: Array) -> float | None:
-        cross_validated: float | None = self.entry.facts["error"]
-        return cross_validated
-
-    def _matching(self, earlier: Self) -> Matching:
-        """Classes are matched by name, and compared by their weights."""
-        then = earlier._over(self.vocabulary, earlier.term_points())
-        cosines = unit_rows(self.term_points().T) @ unit_rows(then.T).T
-        axes = {name: axis for axis, name in enumerate(earlier.classes)}
-        matches = np.array([axes.get(name, -1) for name in self.classes])
-        return Matching.of_pairs(cosines, matches, SAME_COSINE)
-
-    def _axis_names(self) -> list[str]:
-        return self.classes
-
-    @property
-    def rule(self) -> Rule:
-        sigmoids = self.array("sigmoids").T
-        return Rule(self.array("thresholds"), sigmoids, self.entry.facts["multilabel"])
-
     def _highest(self, *labels: str, n: int) -> "pd.DataFrame":
-        (hits,) = self.documents.highest(partial(_lowest_of, list(map(self._axis_of, labels))), n)
-        return self.documents.frame(hits)
+        (hits,) = self.geometry.documents.highest(
+            partial(_lowest_of, list(map(self._axis_of, labels))), n
+        )
+        return self.geometry.documents.frame(hits)
 
     def _probabilities(self, values: Array) -> Array:
-        if not len(self.rule.sigmoids):
+        if not len(self.geometry.rule.sigmoids):
             raise InputError(
                 "Probabilities come from cross-validation. Fit again without --folds 0."
             )
-        return self.rule.probabilities(values)
+        return self.geometry.rule.probabilities(values)
 
-    def _labels_of(self, values: Array) -> list[list[str]]:
-        rows, axes = np.nonzero(self.rule.choose(values))
-        order = np.lexsort((-self.rule.merits(values)[rows, axes], rows))
-        if n_blank := np.count_nonzero(~self.comparing()(values).any(axis=1)):
+    def _labelled(self, values: Array) -> tuple[pa.Array, Array, Array]:
+        """Each text's labels, and the row and the axis of each of those."""
+        if n_blank := np.count_nonzero(~self.geometry.comparing()(values).any(axis=1)):
             notice = f"{n_blank:,} of {len(values):,} texts hold no known term."
             warnings.warn(notice, SemspaceWarning, stacklevel=3)
-        labels: list[list[str]] = [[] for _ in values]
-        for row, axis in zip(rows[order].tolist(), axes[order].tolist(), strict=True):
-            labels[row].append(self.classes[axis])
-        return labels
+        return self.geometry.rule.labelled(values, self.classes)
 
     def _axis_of(self, label: str) -> int:
         if str(label) not in self.classes:
@@ -250,26 +205,6 @@ class CISSSpace(Space):
                 f"{suggestion(str(label), self.classes)}"
             )
         return self.classes.index(str(label))
-
-    def _compared_terms(self) -> Array:
-        return self.term_points()
-
-    def term_points(self) -> Array:
-        weights = self.array("components")
-        return self._base.array("components") @ weights if self._base else weights
-
-
-def _error_sums(
-    fold_in: Callable[[Rows], Array], classes: pa.Array, thresholds: Array, shard: Shard, rows: Rows
-) -> Array:
-    """Their ratio is 1 - micro F1 on the labelled rows. A label without a class is a miss."""
-    lists = label_lists(shard.documents(["labels"]))
-    given = indicator_rows(lists.flatten().unique(), lists)
-    labelled = np.diff(given.indptr) > 0
-    is_above = fold_in(rows.select(labelled)) > thresholds
-    n_true = indicator_rows(classes, lists).select(labelled).to_scipy().multiply(is_above).sum()
-    weight = len(given.data) + is_above.sum()
-    return np.array([weight, weight - 2 * n_true], float)
 
 
 def _without(rows: Rows, entry: int) -> Rows:

@@ -53,10 +53,9 @@ def map_reduce(
     `merge` must leave its inputs as they are.
     """
     graph = _Graph(is_remote=bool(resources.client))
-    level = graph.add_map(function, items)
-    while len(level) > 2:  # two halves get here sooner side by side than through a last task
-        level = graph.add_merges(merge, level)
-    parts: list[Result] = _compute(graph, level, resources, None)
+    # Two halves get here sooner side by side than through a last task.
+    halves = graph.add_merges(merge, graph.add_map(function, items), n_left=2)
+    parts: list[Result] = _compute(graph, halves, resources, None)
     return merge(parts) if len(parts) > 1 else parts[0]
 
 
@@ -71,10 +70,7 @@ def map_reduce_groups(
     graph = _Graph(is_remote=bool(resources.client))
     keys, roots = iter(graph.add_map(function, list(itertools.chain(*groups)))), []
     for group in groups:
-        level = list(itertools.islice(keys, len(group)))
-        while len(level) > 1:
-            level = graph.add_merges(merge, level)
-        roots += level
+        roots += graph.add_merges(merge, list(itertools.islice(keys, len(group))), n_left=1)
     return _compute(graph, roots, resources, name)
 
 
@@ -130,13 +126,16 @@ class _Graph:
             self.tasks[key] = Task(key, self._call, shared, argument)
         return self.mapped
 
-    def add_merges(self, merge: Callable[[list[Any]], Any], level: list[Key]) -> list[Key]:
-        name, shared = _unique("merge"), self._shared(partial(_merge, merge))
-        groups = [level[start : start + _FAN_IN] for start in range(0, len(level), _FAN_IN)]
-        keys: list[Key] = [(name, index) for index in range(len(groups))]
-        for key, group in zip(keys, groups, strict=True):
-            self.tasks[key] = Task(key, self._call, shared, *map(TaskRef, group))
-        return keys
+    def add_merges(
+        self, merge: Callable[[list[Any]], Any], level: list[Key], n_left: int
+    ) -> list[Key]:
+        while len(level) > n_left:
+            name, shared = _unique("merge"), self._shared(partial(_merge, merge))
+            groups = [level[start : start + _FAN_IN] for start in range(0, len(level), _FAN_IN)]
+            level = [(name, index) for index in range(len(groups))]
+            for key, group in zip(level, groups, strict=True):
+                self.tasks[key] = Task(key, self._call, shared, *map(TaskRef, group))
+        return level
 
     def _shared(self, function: Any) -> DataNode | TaskRef:
         """A function that holds a model is a node of its own, and so reaches each worker once."""

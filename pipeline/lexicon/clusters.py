@@ -12,13 +12,13 @@ from semspace.pipeline import kmeans
 from semspace.pipeline.corpus_matrix import WeightedShards
 from semspace.pipeline.execution import cache, graphs
 from semspace.pipeline.execution.resources import current
+from semspace.pipeline.geometry import Geometry
 from semspace.pipeline.latent import unit_rows
 from semspace.pipeline.matrix import LOADING_BYTES_PER_NNZ, add_arrays
 from semspace.pipeline.neighbours import top
-from semspace.pipeline.placed import live_vectors
+from semspace.pipeline.placed import Block, live_vectors
 from semspace.pipeline.vocabulary import Vocabulary
 from semspace.storage.errors import check_count
-from semspace.storage.manifest import Stored
 from semspace.storage.rows import Array, Rows
 from semspace.storage.shards import Shard
 from semspace.storage.tables import to_frame
@@ -26,7 +26,6 @@ from semspace.storage.tables import to_frame
 if TYPE_CHECKING:
     import pandas as pd
 
-Block = tuple[Shard, Stored]
 Assigned = tuple[pa.Table, Array, Array]  # names, clusters and scores
 
 _LABEL_TERMS, _SHOWN_TERMS = 3, 10
@@ -73,15 +72,9 @@ class Clusters:
         return to_frame(pa.concat_tables(self.tables()))
 
 
-def of_documents(
-    blocks: list[Block],
-    compared: Callable[[Array], Array],
-    vocabulary: Vocabulary,
-    n_axes: int,
-    n: int,
-    seed: int,
-) -> Clusters:
+def of_documents(geometry: Geometry, blocks: list[Block], n: int, seed: int) -> Clusters:
     check_count("n", n)
+    compared, vocabulary, n_axes = geometry.comparing(), geometry.vocabulary, geometry.entry.n_axes
     entries = [shard.entry for shard, _ in blocks]
     task_bytes = max(
         4 * e.n_rows * (3 * n_axes + n) + LOADING_BYTES_PER_NNZ * e.nnz for e in entries
@@ -99,9 +92,10 @@ def of_documents(
     return Clusters(sizes, telling_terms(counts, sizes, vocabulary), blocks, assigned)
 
 
-def of_terms(points: Array, vocabulary: Vocabulary, n: int, seed: int) -> Clusters:
+def of_terms(geometry: Geometry, n: int, seed: int) -> Clusters:
     """A cluster is labelled by its commonest terms among the half that is nearest its centre."""
     check_count("n", n)
+    points, vocabulary = geometry.compared_terms(), geometry.vocabulary
     blocks = np.array_split(unit_rows(points), len(points) // _TERMS_PER_BLOCK + 1)
     centres = kmeans.centres(np.asarray, blocks, len(points), n, seed, current())
     parts = [kmeans.assign(block, centres) for block in blocks]
@@ -109,7 +103,7 @@ def of_terms(points: Array, vocabulary: Vocabulary, n: int, seed: int) -> Cluste
     groups, terms = kmeans.members(clusters, len(centres)).sorted_indices(), []
     for columns in np.split(groups.indices, groups.indptr[1:-1]):
         central = top(scores[columns], max(len(columns) // 2, _SHOWN_TERMS))
-        terms.append(vocabulary.forms.take(columns[np.sort(central)[:_SHOWN_TERMS]]).to_pylist())
+        terms.append(vocabulary.shown(columns[np.sort(central)[:_SHOWN_TERMS]]))
     names = pa.table({"term": vocabulary.forms})
     return Clusters(np.diff(groups.indptr), terms, [None], lambda _: (names, clusters, scores))
 
@@ -125,7 +119,7 @@ def telling_terms(counts: Any, sizes: Array, vocabulary: Vocabulary) -> list[lis
     for row, size in zip(counts.tocsr().sorted_indices(), sizes, strict=True):
         shares = row.data / size
         best = top(shares * (np.log(shares / overall[row.indices]) + 1e-3), _SHOWN_TERMS)
-        terms.append(vocabulary.forms.take(row.indices[best]).to_pylist())
+        terms.append(vocabulary.shown(row.indices[best]))
     return terms
 
 

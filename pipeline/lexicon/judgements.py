@@ -5,22 +5,68 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
+from semspace.pipeline.geometry import Geometry
+from semspace.pipeline.latent import unit_rows
+from semspace.pipeline.lexicon.thesaurus import blocks_of
 from semspace.storage.errors import InputError, listing
-from semspace.storage.inputs.pairs import Pair
+from semspace.storage.inputs.options import ReadOptions
+from semspace.storage.inputs.pairs import Pair, read_pairs
+from semspace.storage.inputs.streaming import Inputs
 from semspace.storage.rows import Array
+from semspace.storage.store import PathLike
+from semspace.storage.tables import TEXT
 
 log = logging.getLogger(__name__)
 
 
-def agreement(
+def of_words(geometry: Geometry, path: PathLike, reading: dict[str, Any]) -> dict[str, Any]:
+    pairs, scoring = read_pairs(path, ReadOptions.of(**reading)), geometry.term_scoring()
+    found = {word: geometry.find_column(word) for word in _names(pairs)}
+
+    def score(first: Array, second: Array) -> Array:
+        blocks = blocks_of(np.arange(len(first)), len(geometry.vocabulary))
+        return np.concatenate([scoring(first[b])[np.arange(len(b)), second[b]] for b in blocks])
+
+    return _agreement(pairs, {word: column for word, column in found.items() if column >= 0}, score)
+
+
+def of_documents(
+    geometry: Geometry, path: PathLike, inputs: Inputs | None, reading: dict[str, Any]
+) -> dict[str, Any]:
+    """With inputs, the options for reading are theirs."""
+    pairs = read_pairs(path, ReadOptions.of(**(reading if inputs is None else {})))
+    wanted = pa.array(_names(pairs), TEXT)
+    found = (
+        geometry.documents.with_ids(wanted)
+        if inputs is None
+        else geometry.placed(inputs, reading, wanted)
+    )
+    vectors: dict[str, Array] = {}
+    for table, block in found:
+        vectors |= zip(table["id"].to_pylist(), block, strict=True)
+
+    def score(first: Array, second: Array) -> Array:
+        points = unit_rows(geometry.comparing()(np.array(list(vectors.values()))))
+        scores: Array = np.einsum("ij,ij->i", points[first], points[second])
+        return scores
+
+    return _agreement(pairs, {id_: place for place, id_ in enumerate(vectors)}, score)
+
+
+def _names(pairs: Sequence[Pair]) -> list[str]:
+    return sorted({name for pair in pairs for name in pair[:2]})
+
+
+def _agreement(
     pairs: Sequence[Pair], places: dict[str, int], score: Callable[[Array, Array], Array]
 ) -> dict[str, Any]:
     """`places` numbers the names that the space knows, and `score` takes those numbers."""
     from scipy.stats import pearsonr, spearmanr
 
     known = [pair for pair in pairs if pair.first in places and pair.second in places]
-    unknown = sorted({name for pair in pairs for name in pair[:2]} - places.keys())
+    unknown = [name for name in _names(pairs) if name not in places]
     if len(known) < 3:
         missing = f" It lacks {listing(unknown, 5)}." if unknown else ""
         raise InputError(

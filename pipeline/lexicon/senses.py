@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +13,7 @@ from semspace.pipeline import kmeans
 from semspace.pipeline.corpus_matrix import WeightedShards
 from semspace.pipeline.execution import cache, graphs
 from semspace.pipeline.execution.resources import current
+from semspace.pipeline.geometry import Geometry
 from semspace.pipeline.latent import Latent, unit_rows
 from semspace.pipeline.lexicon.clusters import count_terms, telling_terms
 from semspace.pipeline.neighbours import top
@@ -38,6 +39,14 @@ class Contexts:
     own_columns: Array  # the word, its parts, and the n-grams that hold it
     latent: Latent
     weigh: Callable[[Iterable[Text]], Rows]
+
+    @classmethod
+    def of(cls, geometry: Geometry, word: str) -> Self:
+        column, terms = geometry.column_of(word), geometry.vocabulary.table["term"]
+        held = f" {terms[column].as_py()} "
+        holders = [place for place, term in enumerate(terms.to_pylist()) if held in f" {term} "]
+        own = np.r_[holders, geometry.rows_of([word]).indices]
+        return cls(column, own, geometry.latent(), geometry.rows_of)
 
     def without_word(self, rows: Rows) -> Rows:
         return rows._replace(
@@ -65,15 +74,15 @@ class Senses:
 
 
 def find_senses(
-    contexts: Contexts,
-    shards: Sequence[Shard],
-    vocabulary: Vocabulary,
+    geometry: Geometry,
+    word: str,
     n: int,
     examples: Mapping[str, Iterable[Text]] | None,
     seed: int,
 ) -> Senses:
     check_count("n", n)
-    rows, documents = _occurrences(contexts.column, shards, vocabulary, seed)
+    contexts, vocabulary = Contexts.of(geometry, word), geometry.vocabulary
+    rows, documents = _occurrences(contexts.column, geometry.store.shards(), vocabulary, seed)
     rows = contexts.without_word(rows)
     points = contexts.latent.points(rows)
     names, scores = _learn(contexts, examples) if examples else _discriminate(points, n, seed)

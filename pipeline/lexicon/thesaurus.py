@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from semspace.pipeline.execution import graphs
 from semspace.pipeline.execution.resources import current
+from semspace.pipeline.geometry import Geometry
 from semspace.pipeline.neighbours import BestOfRows
 from semspace.storage.errors import check_count
 from semspace.storage.rows import Array
@@ -22,8 +23,13 @@ def blocks_of(columns: Array, n_terms: int) -> list[Array]:
     return np.array_split(columns, len(columns) * n_terms // _SCORES_PER_BLOCK + 1)
 
 
-def thesaurus(scoring: Callable[[Array], Array], forms: pa.Array, n_axes: int, n: int) -> pa.Table:
+def thesaurus(geometry: Geometry, n: int) -> pa.Table:
     check_count("n", n)
+    scoring, forms, n_axes = (
+        geometry.term_scoring(),
+        geometry.vocabulary.forms,
+        geometry.entry.n_axes,
+    )
     n = min(n, len(forms))
     model_bytes = len(forms) * (8 * n_axes + _FRAME_BYTES_PER_ROW * n)
     task_bytes = 4 * min(_SCORES_PER_BLOCK, len(forms) ** 2)

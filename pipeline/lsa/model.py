@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from semspace.pipeline.estimator import Model
-from semspace.pipeline.lsa.space import check_exponent, fold_in
+from semspace.pipeline.lsa.geometry import check_exponent, fold_in
 from semspace.pipeline.lsa.svd import truncated_svd
 from semspace.pipeline.lsa.warm import Earlier
 from semspace.storage.errors import SemspaceWarning, check_count, check_range
@@ -74,9 +74,7 @@ class LSA(Model):
         lost = svd.squared_norm - float(np.sum(svd.singular_values**2))
         self.reconstruction_error_ = math.sqrt(max(lost, 0))
 
-        if (rank := len(svd.singular_values)) < self.n_components:
-            notice = f"The matrix has rank {rank}, so k falls from {self.n_components} to {rank}."
-            warnings.warn(notice, SemspaceWarning, stacklevel=2)
+        svd.warn_if_fewer_than(self.n_components)
         if svd.error > self.tol:
             notice = f"After {svd.passes} passes the error is {svd.error:.1e}. Raise max_passes."
             warnings.warn(notice, SemspaceWarning, stacklevel=2)

@@ -4,6 +4,7 @@ It finds the top eigenpairs of XᵀX, so a pass reads each document once and kee
 """
 
 import math
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -19,7 +20,7 @@ from semspace.pipeline.lsa.gram import gram_product, squared_column_norms
 from semspace.pipeline.lsa.lanczos import Lanczos
 from semspace.pipeline.lsa.warm import Earlier, warm_block
 from semspace.pipeline.matrix import ShardedMatrix
-from semspace.storage.errors import InputError
+from semspace.storage.errors import InputError, SemspaceWarning
 from semspace.storage.rows import Array
 
 _NOISE = 1e-12  # eigenvalues below this share of the largest are rounding in float32 data
@@ -40,6 +41,11 @@ class Decomposition(NamedTuple):
     squared_norm: float
     passes: int
     runners_up: Array  # terms × the next few axes, roughly
+
+    def warn_if_fewer_than(self, k: int) -> None:
+        if (rank := len(self.singular_values)) < k:
+            notice = f"The matrix has rank {rank}, so k falls from {k} to {rank}."
+            warnings.warn(notice, SemspaceWarning, stacklevel=3)
 
 
 class _Eigenpairs(NamedTuple):

@@ -9,14 +9,14 @@ from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
 from semspace.pipeline import kmeans
-from semspace.pipeline.ciss.space import CISSSpace
+from semspace.pipeline.ciss.geometry import CISSGeometry
 from semspace.pipeline.execution import cache, graphs
+from semspace.pipeline.geometry import Geometry
 from semspace.pipeline.kinds import open_space
 from semspace.pipeline.maps import kohonen, regions
 from semspace.pipeline.maps.sample import Sample
 from semspace.pipeline.maps.som import METRICS, NODES, Points, for_mapping
 from semspace.pipeline.placed import Block, live_vectors
-from semspace.pipeline.space import Space
 from semspace.storage.errors import NotFoundError, check_choice, check_count, check_range
 from semspace.storage.manifest import MapEntry, Stored
 from semspace.storage.objects import Writer
@@ -60,31 +60,31 @@ def fit_som(
         manifest = writing.base.manifest
         if name not in manifest.spaces:
             raise NotFoundError(f"The store no longer has a space {name!r}. Open it again.")
-        space = open_space(writing.base, name)
+        geometry = open_space(writing.base, name).geometry
         radius = radius or _default_radius(size, manifest.totals.documents)
-        metric = metric or _default_metric(space)
+        metric = metric or _default_metric(geometry)
         settings = _Settings(int(size), float(radius), metric, int(passes), int(seed))
-        entry = replace(space.entry, som=_train(space, settings, writing.writer))
+        entry = replace(geometry.entry, som=_train(geometry, settings, writing.writer))
         return writing.commit(
             replace(manifest, spaces=manifest.spaces | {name: entry}), f"map {name}"
         )
 
 
 def sketch(
-    space: Space, sample: Sample, size: int, seed: int
+    geometry: Geometry, sample: Sample, size: int, seed: int
 ) -> tuple[Array, Array, regions.Regions]:
     """The weights, hits and regions of a map of a sample, which is not stored."""
-    metric = _default_metric(space)
-    points = Points(space.comparing(), metric)(sample.vectors)
-    radius, resources = _default_radius(size, len(points)), for_mapping(space, size)
+    metric = _default_metric(geometry)
+    points = Points(geometry.comparing(), metric)(sample.vectors)
+    radius, resources = _default_radius(size, len(points)), for_mapping(geometry, size)
     weights = kohonen.train(np.asarray, [points], len(points), size, radius, 1, seed, resources)
     hits = kmeans.sizes(kohonen.match(points, weights).nodes, size**2).reshape(size, size)
-    return weights, hits, _regions(space, weights, metric, sample)
+    return weights, hits, _regions(geometry, weights, metric, sample)
 
 
-def _default_metric(space: Space) -> str:
+def _default_metric(geometry: Geometry) -> str:
     """Leopold's for decision values, whose length is their confidence."""
-    return "euclidean" if isinstance(space, CISSSpace) else "cosine"
+    return "euclidean" if isinstance(geometry, CISSGeometry) else "cosine"
 
 
 def _default_radius(size: int, n_documents: int) -> float:
@@ -92,10 +92,10 @@ def _default_radius(size: int, n_documents: int) -> float:
     return round(min(max(_LEAST_RADIUS, _SPARSE_RADIUS * spacing), size / 4 + _LEAST_RADIUS), 2)
 
 
-def _train(space: Space, settings: _Settings, writer: Writer) -> MapEntry:
+def _train(geometry: Geometry, settings: _Settings, writer: Writer) -> MapEntry:
     size, radius, metric, passes, seed = settings
-    points, blocks = Points(space.comparing(), metric), space.documents.blocks
-    resources = for_mapping(space, size)
+    points, blocks = Points(geometry.comparing(), metric), geometry.documents.blocks
+    resources = for_mapping(geometry, size)
     n_documents = sum(shard.entry.n_live for shard, _ in blocks)
     with graphs.caching(resources) as owner:
         load = partial(_live_points, points, owner, resources.cache_bytes)
@@ -105,8 +105,8 @@ def _train(space: Space, settings: _Settings, writer: Writer) -> MapEntry:
             recorded, sums = zip(
                 *graphs.map_items(task, blocks, resources, "Placing documents"), strict=True
             )
-    sample = Sample.of(space, _NAMING_SAMPLE, ["id"], seed=seed)
-    found = _regions(space, weights, metric, sample)
+    sample = Sample.of(geometry, _NAMING_SAMPLE, ["id"], seed=seed)
+    found = _regions(geometry, weights, metric, sample)
     grids = {"weights": weights, "regions": found.numbers, "confidence": found.confidence}
     arrays = {name: writer.write_array(f"som/{name}", grid) for name, grid in grids.items()}
     arrays |= {NODES + b[0].entry.name: own for b, own in zip(blocks, recorded, strict=True)}
@@ -120,14 +120,14 @@ def _train(space: Space, settings: _Settings, writer: Writer) -> MapEntry:
     return MapEntry(settings._asdict(), arrays, facts)
 
 
-def _regions(space: Space, weights: Array, metric: str, sample: Sample) -> regions.Regions:
-    compared = space.comparing()
-    if isinstance(space, CISSSpace) and metric == "euclidean":
-        minus_biases = compared(np.zeros(space.entry.n_axes, np.float32))
-        return regions.by_class(weights - minus_biases, space.classes)
+def _regions(geometry: Geometry, weights: Array, metric: str, sample: Sample) -> regions.Regions:
+    compared = geometry.comparing()
+    if isinstance(geometry, CISSGeometry) and metric == "euclidean":
+        minus_biases = compared(np.zeros(geometry.entry.n_axes, np.float32))
+        return regions.by_class(weights - minus_biases, geometry.axis_names())
     nodes = kohonen.match(Points(compared, metric)(sample.vectors), weights).nodes
     n = min(_N_REGIONS, len(nodes) // _DOCUMENTS_PER_REGION + 1)
-    return regions.by_terms(weights, n, nodes, sample.rows, space.vocabulary)
+    return regions.by_terms(weights, n, nodes, sample.rows, geometry.vocabulary)
 
 
 def _live_points(points: Points, owner: str, cache_bytes: int, block: Block) -> Array:

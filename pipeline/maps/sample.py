@@ -2,21 +2,19 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 
 from semspace.pipeline.execution import graphs
+from semspace.pipeline.geometry import Geometry
 from semspace.pipeline.placed import Block
 from semspace.pipeline.vocabulary import Vocabulary
 from semspace.storage.errors import InputError, check_count
 from semspace.storage.rows import Array, Rows, stacked
 from semspace.storage.shards import Where
 from semspace.storage.tables import concat
-
-if TYPE_CHECKING:
-    from semspace.pipeline.space import Space
 
 
 @dataclass(frozen=True)
@@ -32,7 +30,7 @@ class Sample:
     @classmethod
     def of(
         cls,
-        space: "Space",
+        geometry: Geometry,
         n: int | None,
         columns: list[str],
         where: Where | None = None,
@@ -42,8 +40,8 @@ class Sample:
         if n is not None:
             check_count("sample", n)
         check_count("seed", seed, least=0)
-        compared, resources = space.comparing(), space.documents.resources
-        blocks = space.documents.matching(where, columns)
+        compared, resources = geometry.comparing(), geometry.documents.resources
+        blocks = geometry.documents.matching(where, columns)
         firsts = np.cumsum([0, *graphs.map_items(_n_kept, blocks, resources)])
         n_all = int(firsts[-1])
         if not n_all:
@@ -52,12 +50,12 @@ class Sample:
         drawn = np.sort(rng.choice(n_all, min(n or n_all, n_all), replace=False))
         by_block = np.split(drawn, np.searchsorted(drawn, firsts[1:-1]))
         work = [(b, d - f) for b, d, f in zip(blocks, by_block, firsts, strict=False) if len(d)]
-        parts = graphs.map_items(partial(_take, columns, space.vocabulary), work, resources)
+        parts = graphs.map_items(partial(_take, columns, geometry.vocabulary), work, resources)
         tables, vectors, rows = zip(*parts, strict=True)
         joined = np.concatenate(vectors)
         is_placed = np.asarray(compared(joined).any(axis=1))
         if not is_placed.any():
-            raise InputError(f"None of these documents has a place in the space {space.name!r}.")
+            raise InputError(f"None of these documents has a place in the space {geometry.name!r}.")
         documents = concat(tables).filter(is_placed)
         return cls(documents, joined[is_placed], stacked(rows).select(is_placed), len(drawn), n_all)
 

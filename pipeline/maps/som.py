@@ -11,6 +11,7 @@ import pyarrow as pa
 from semspace.pipeline import kmeans
 from semspace.pipeline.execution import cache, graphs
 from semspace.pipeline.execution.resources import Resources, current
+from semspace.pipeline.geometry import Geometry
 from semspace.pipeline.latent import unit_rows
 from semspace.pipeline.maps import kohonen
 from semspace.pipeline.maps.regions import Regions
@@ -19,7 +20,6 @@ from semspace.pipeline.placed import Block
 from semspace.pipeline.text.analyser import Text
 from semspace.storage.errors import NotFoundError, check_count, listing
 from semspace.storage.manifest import MapEntry, Stored
-from semspace.storage.objects import Reader
 from semspace.storage.rows import Array
 from semspace.storage.shards import Shard, Where
 from semspace.storage.tables import TEXT, to_frame
@@ -27,7 +27,6 @@ from semspace.storage.tables import TEXT, to_frame
 if TYPE_CHECKING:
     import pandas as pd
 
-    from semspace.pipeline.space import Space
 
 METRICS = ("cosine", "euclidean")
 NODES = "nodes/"  # and a shard's name: the array of the best node of each of its stored rows
@@ -75,12 +74,12 @@ class _Nodes:
 class SOM:
     """A square grid of nodes. A document is at the node that is nearest to it in the space."""
 
-    def __init__(self, space: "Space", entry: MapEntry, reader: Reader) -> None:
-        self.space, self.entry, self._reader = space, entry, reader
+    def __init__(self, geometry: Geometry, entry: MapEntry) -> None:
+        self.geometry, self.entry, self._reader = geometry, entry, geometry.store.reader
         self.size: int = entry.parameters["size"]
         self.quantisation_error: float = entry.facts["quantisation_error"]
         self.topographic_error: float = entry.facts["topographic_error"]
-        self._points = Points(space.comparing(), entry.parameters["metric"])
+        self._points = Points(geometry.comparing(), entry.parameters["metric"])
         self._owner = cache.new_owner(self)
 
     @cached_property
@@ -94,7 +93,7 @@ class SOM:
 
     def hits(self, where: Where | None = None) -> Array:
         """The number of documents at each node."""
-        blocks, task = self.space.documents.matching(where), partial(_count, self._nodes)
+        blocks, task = self.geometry.documents.matching(where), partial(_count, self._nodes)
         counts: Array = graphs.map_reduce(task, blocks, add_arrays, self._resources)
         return counts.reshape(self.size, self.size)
 
@@ -107,13 +106,13 @@ class SOM:
 
     def place(self, texts: Iterable[Text]) -> "pd.DataFrame":
         """For each text: row, column and region. One without known terms is at row -1."""
-        points = self._points(self.space.transform(texts))
+        points = self._points(self.geometry.vectors_of(texts))
         return to_frame(pa.table(self._describe(kohonen.match(points, self.weights).nodes)))
 
     def locate(self, ids: Iterable[str]) -> "pd.DataFrame":
         """For each of some documents of the corpus: id, row, column and region."""
         wanted = pa.array([ids] if isinstance(ids, str) else list(map(str, ids)), TEXT)
-        tables, vectors = zip(*self.space.documents.with_ids(wanted), strict=True)
+        tables, vectors = zip(*self.geometry.documents.with_ids(wanted), strict=True)
         places = {id_: n for n, id_ in enumerate(pa.concat_tables(tables)["id"].to_pylist())}
         if unknown := [id_ for id_ in wanted.to_pylist() if id_ not in places]:
             raise NotFoundError(f"No document has the id {listing(unknown)}. A search shows ids.")
@@ -127,19 +126,19 @@ class SOM:
             check_count(name, value, least=0)
             if value >= self.size:
                 raise NotFoundError(f"The map's {name}s are 0 to {self.size - 1}, not {value}.")
-        placed = self.space.documents
-        scoring = partial(_closeness, self._nodes, self.space.entry.vectors, row, column)
+        placed = self.geometry.documents
+        scoring = partial(_closeness, self._nodes, self.geometry.entry.vectors, row, column)
         return placed.frame(placed.highest(scoring, n)[0])
 
     def tables(self) -> Iterator[pa.Table]:
         """In parts: every document's id, row, column and region."""
-        for block in self.space.documents.blocks:
+        for block in self.geometry.documents.blocks:
             ids = block[0].documents(["id"])["id"]
             yield pa.table({"id": ids} | self._describe(self._nodes.kept(block)))
 
     def assignments(self) -> "pd.DataFrame":
         """The same as one table, in the order of the corpus's `documents()`."""
-        n_rows = sum(shard.entry.n_live for shard in self.space.documents.shards)
+        n_rows = sum(shard.entry.n_live for shard in self.geometry.documents.shards)
         remedy = ", or take it in parts from tables()"
         current().reserving(_FRAME_BYTES_PER_ROW * n_rows, 0, "The table of nodes", remedy)
         return to_frame(pa.concat_tables(self.tables()))
@@ -151,7 +150,7 @@ class SOM:
         )
 
     def __repr__(self) -> str:
-        return f"<SOM of {self.space.name!r}: {self.summary()}>"
+        return f"<SOM of {self.geometry.name!r}: {self.summary()}>"
 
     @cached_property
     def _names(self) -> tuple[pa.Array, Array]:
@@ -171,11 +170,11 @@ class SOM:
 
     @property
     def _resources(self) -> Resources:
-        return for_mapping(self.space, self.size)
+        return for_mapping(self.geometry, self.size)
 
 
-def for_mapping(space: "Space", size: int) -> Resources:
-    entries, n_axes = [shard.entry for shard in space.documents.shards], space.entry.n_axes
+def for_mapping(geometry: Geometry, size: int) -> Resources:
+    entries, n_axes = [shard.entry for shard in geometry.documents.shards], geometry.entry.n_axes
     grid_bytes = 8 * size**2 * (n_axes + 1)
     shard_bytes = max(12 * e.n_rows * n_axes + LOADING_BYTES_PER_NNZ * e.nnz for e in entries)
     n_grids = kohonen.SAMPLE_PER_NODE + 3 + graphs.n_waiting(max(len(entries), 8))

@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from semspace.pipeline.geometry import Geometry
 from semspace.pipeline.latent import unit_rows
 from semspace.pipeline.neighbours import top
 from semspace.pipeline.ranking import Hits, joined
-from semspace.pipeline.space import Space
+from semspace.pipeline.search.queries import Terms
 from semspace.storage.rows import Array
 from semspace.storage.shards import Shard
 from semspace.storage.tables import TEXT
@@ -19,8 +20,6 @@ RELEVANT, IRRELEVANT = 0.75, -0.15  # beside 1 for the query: the usual weights
 
 _ADDED_TERMS = 10
 _NEIGHBOUR_WEIGHT = 0.3
-
-Terms = dict[str, float]
 
 
 class Marks(NamedTuple):
@@ -38,8 +37,8 @@ class Marks(NamedTuple):
             ]
         return cls(joined(parts))
 
-    def move_point(self, space: Space, point: Array) -> Array:
-        moved: Array = point + self.hits.scores @ space.documents.points(self.hits)
+    def move_point(self, geometry: Geometry, point: Array) -> Array:
+        moved: Array = point + self.hits.scores @ geometry.documents.points(self.hits)
         return moved
 
     def move_terms(
@@ -61,14 +60,14 @@ class Marks(NamedTuple):
         return {term: max(query.get(term, 0) + length * shift[term], 0) for term in kept}
 
 
-def neighbours(space: Space, query: Terms, n: int) -> Terms:
+def neighbours(geometry: Geometry, query: Terms, n: int) -> Terms:
     """The n nearest terms of each of the query's that the space knows, with a small weight."""
-    columns = space.vocabulary.columns_of(pa.array(list(query), TEXT))
+    columns = geometry.vocabulary.columns_of(pa.array(list(query), TEXT))
     added: Terms = {}
-    for scores in space.term_scoring()(columns[columns >= 0]) if (columns >= 0).any() else ():
+    for scores in geometry.term_scoring()(columns[columns >= 0]) if (columns >= 0).any() else ():
         scores[columns[columns >= 0]] = np.nan
         for column in top(np.nan_to_num(scores), n):
             if scores[column] > 0:
-                term = space.vocabulary.table["term"][column].as_py()
+                term = geometry.vocabulary.table["term"][column].as_py()
                 added[term] = max(added.get(term, 0), _NEIGHBOUR_WEIGHT * float(scores[column]))
     return added

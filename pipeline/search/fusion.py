@@ -1,20 +1,21 @@
 """Search by several spaces at once."""
 
-import itertools
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
-from semspace.pipeline.bm25.space import BM25Space
+from semspace.pipeline.bm25.geometry import BM25Geometry
+from semspace.pipeline.geometry import Geometry
 from semspace.pipeline.latent import unit_rows
 from semspace.pipeline.ranking import Cosines, Hits, Scorer, joined
-from semspace.pipeline.search.feedback import Marks, Terms, neighbours
-from semspace.pipeline.space import Space
+from semspace.pipeline.search.explaining import explanations
+from semspace.pipeline.search.feedback import Marks, neighbours
+from semspace.pipeline.search.queries import Part, Queries, Terms
 from semspace.pipeline.text.analyser import Text
 from semspace.storage.errors import InputError, SemspaceWarning, check_count, listing
 from semspace.storage.rows import Array, Rows
@@ -28,21 +29,6 @@ FUSED = ("bm25", "lsa", "plsa")
 """The kinds that are fused by default. Each weighs the same, and its spaces share that."""
 
 ANCHORS = 3
-
-
-@dataclass
-class _Queries:
-    """As each space sees them."""
-
-    terms: list[Terms]
-    points: dict[str, Array]
-    forms: dict[str, str] = field(default_factory=dict)
-
-
-class _Part(NamedTuple):
-    space: Space
-    scorer: Scorer
-    weights: Array  # by query
 
 
 @dataclass(frozen=True)
@@ -65,10 +51,10 @@ class _Sum:
 class Search:
     """BM25 as a share of the query's best, plus cosines. One space alone keeps its own scores."""
 
-    def __init__(self, spaces: Sequence[Space], thesaurus: Space | None = None) -> None:
+    def __init__(self, spaces: Sequence[Geometry], thesaurus: Geometry | None = None) -> None:
         self.spaces, self._thesaurus = list(spaces), thesaurus
-        self._indexes = [space for space in spaces if isinstance(space, BM25Space)]
-        self._latent = [space for space in spaces if not isinstance(space, BM25Space)]
+        self._indexes = [space for space in spaces if isinstance(space, BM25Geometry)]
+        self._latent = [space for space in spaces if not isinstance(space, BM25Geometry)]
         self._documents = [*self._latent, *spaces][0].documents
         self.can_expand = bool(thesaurus and self._indexes)
 
@@ -94,7 +80,9 @@ class Search:
         added = [term for term in queries.terms[0] if term not in asked]
         frame.attrs = {"spaces": [s.name for s in self.spaces], "added_terms": self._shown(added)}
         if explain:
-            frame.insert(2, "explanation", self._explain(query, queries, parts, hits))
+            (terms,) = queries.terms
+            shown = [queries.forms.get(term) or self._shown([term])[0] for term in terms]
+            frame.insert(2, "explanation", explanations(query, terms, shown, parts, hits))
         if frame.empty:
             self._say_why(list(map(queries.forms.get, sorted(asked))), where)
         return frame
@@ -128,21 +116,12 @@ class Search:
             for id_ in ([ids] if isinstance(ids, str | int) else ids)
         ]
 
-    def _analyse(self, texts: Sequence[Text]) -> _Queries:
-        analyser = self.spaces[0].analyser
-        counts, terms, forms = analyser.count(analyser.column(texts))
-        names, bounds = terms.take(counts.indices).to_pylist(), counts.indptr.tolist()
-        weights = counts.data.tolist()
-        by_query = [
-            dict(zip(names[a:b], weights[a:b], strict=True)) for a, b in itertools.pairwise(bounds)
-        ]
-        points = {s.name: unit_rows(s.comparing()(s.transform(texts))) for s in self._latent}
-        spelt = (terms, terms) if forms is None else (forms["term"], forms["form"])
-        return _Queries(by_query, points, dict(zip(*(c.to_pylist() for c in spelt), strict=True)))
+    def _analyse(self, texts: Sequence[Text]) -> Queries:
+        return Queries.of(texts, self.spaces[0].analyser, self._latent)
 
     def _revise(
         self,
-        queries: _Queries,
+        queries: Queries,
         where: Where | None,
         feedback: int,
         expand: int,
@@ -167,25 +146,24 @@ class Search:
             marks = Marks.of([*relevant, *best], irrelevant)
             for space in self._latent:
                 points = queries.points[space.name]
-                if (
-                    points[number].any() or (marks.hits.scores > 0).any()
-                ):  # "unlike" alone asks nothing
+                is_asked = points[number].any() or (marks.hits.scores > 0).any()
+                if is_asked:  # "unlike" alone asks nothing
                     points[number] = marks.move_point(space, points[number])
             if self._indexes:
                 shards, idf = self._documents.shards, self._indexes[0].idf
                 queries.terms[number] = marks.move_terms(shards, idf, queries.terms[number])
 
-    def _parts(self, queries: _Queries, where: Where | None) -> list[_Part]:
+    def _parts(self, queries: Queries, where: Where | None) -> list[Part]:
         """In a fusion the best lexical hits also draw the query towards them in the latent spaces.
 
         A short query says little about its topic, and the documents that match it say more.
         """
-        n_queries, sizes = len(queries.terms), Counter(space.kind for space in self.spaces)
+        n_queries, sizes = len(queries.terms), Counter(space.entry.kind for space in self.spaces)
         parts, anchors, matches = [], None, None
         for space in [*self._indexes, *self._latent]:
-            weights = np.full(n_queries, 1 / (len(sizes) * sizes[space.kind]), np.float32)
+            weights = np.full(n_queries, 1 / (len(sizes) * sizes[space.entry.kind]), np.float32)
             scorer: Scorer
-            if isinstance(space, BM25Space):
+            if isinstance(space, BM25Geometry):
                 scorer = matches = space.scorer(queries.terms)
                 if len(self.spaces) > 1:
                     anchors = self._documents.rank(scorer, n_queries, ANCHORS, where, floor=0)
@@ -196,35 +174,14 @@ class Search:
                     weights *= _known_shares(space, queries.terms, matches.queries)
                     points += space.documents.centres(anchors)
                 scorer = Cosines(space.documents.vectors, points)
-            parts.append(_Part(space, scorer, weights))
+            parts.append(Part(space, scorer, weights))
         return parts
 
-    def _rank(self, parts: list[_Part], n_queries: int, n: int, where: Where | None) -> list[Hits]:
+    def _rank(self, parts: list[Part], n_queries: int, n: int, where: Where | None) -> list[Hits]:
         is_fused = len(parts) > 1
         scorer = _Sum([part[1:] for part in parts]) if is_fused else parts[0].scorer
         floor = 0 if is_fused or self._indexes else -np.inf
         return self._documents.rank(scorer, n_queries, n, where, floor)
-
-    def _explain(
-        self, query: Text, queries: _Queries, parts: list[_Part], hits: Hits
-    ) -> list[list[dict[str, Any]]]:
-        """For each hit, the parts of its score: space, term and contribution."""
-        terms = queries.terms[0]
-        rows: list[list[dict[str, Any]]] = [[] for _ in hits.rows]
-        for space, scorer, (weight,) in parts:
-            names: list[str | None]
-            if isinstance(space, BM25Space):
-                names = [queries.forms.get(t) or self._shown([t])[0] for t in terms]
-                alone = space.scorer([{term: terms[term]} for term in terms])
-                shares = self._documents.scores(alone, len(terms), hits)
-            else:
-                assert isinstance(scorer, Cosines)
-                names, shares = space.cosine_by_term(query, scorer.queries[0], hits)
-                shares *= len(parts) == 1 or shares.sum(axis=0) > 0
-            for place, hit in zip(*np.nonzero(np.abs(shares) > 1e-6), strict=True):
-                share = float(weight * shares[place, hit])
-                rows[hit].append({"space": space.name, "term": names[place], "contribution": share})
-        return [sorted(row, key=lambda part: -part["contribution"]) for row in rows]
 
     def _shown(self, terms: list[str]) -> list[str]:
         """Stems as their commonest forms."""
@@ -246,7 +203,7 @@ class Search:
         warnings.warn(f"No hits: {cause}.", SemspaceWarning, stacklevel=4)
 
 
-def _known_shares(space: Space, queries: list[Terms], weighted: Rows) -> Array:
+def _known_shares(space: Geometry, queries: list[Terms], weighted: Rows) -> Array:
     """How much of each query's BM25 weight is on terms of a space. It cannot judge the rest."""
     terms, numbers = distinct(pa.array([term for query in queries for term in query], TEXT))
     is_known = (space.vocabulary.columns_of(terms) >= 0)[numbers]

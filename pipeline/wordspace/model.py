@@ -1,6 +1,5 @@
 """The word space as a scikit-learn estimator."""
 
-import warnings
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -11,13 +10,13 @@ from semspace.pipeline.corpus_matrix import CorpusMatrix
 from semspace.pipeline.estimator import Model
 from semspace.pipeline.execution import cache, graphs
 from semspace.pipeline.execution.jit import kernel
-from semspace.pipeline.lsa.space import check_exponent
+from semspace.pipeline.lsa.geometry import check_exponent
 from semspace.pipeline.lsa.svd import truncated_svd
 from semspace.pipeline.matrix import Block, ShardedMatrix
 from semspace.pipeline.products import project
 from semspace.pipeline.wordspace.windows import AXIS_TERMS, TOKENS_AT_ONCE, Band, count_windows
 from semspace.storage.checkpoints import Checkpoints, Handle
-from semspace.storage.errors import InputError, SemspaceWarning, check_count, check_range
+from semspace.storage.errors import InputError, check_count, check_range
 from semspace.storage.rows import Array, Rows
 
 _READING_BYTES = 150_000_000
@@ -75,7 +74,7 @@ class WordSpace(Model):
                 "Fit it on a corpus, or on a square matrix of how often terms occur together."
             )
         else:
-            counts = [block.location for block in matrix.blocks]
+            counts = matrix.locations
             bands = [Band(r.packed(), np.bincount(r.indices, r.data, r.n_columns)) for r in counts]
             self._fit_bands(bands, Checkpoints(), matrix)
         return self
@@ -131,9 +130,7 @@ class WordSpace(Model):
             self.components_ = np.concatenate(ppmi.map(partial(project, axes))).T
         self.singular_values_, self.n_passes_ = svd.singular_values, svd.passes
         self.n_contexts_, self.n_pairs_ = ppmi.n_columns, ppmi.nnz
-        if (rank := len(svd.singular_values)) < self.n_components:
-            notice = f"The matrix has rank {rank}, so k falls from {self.n_components} to {rank}."
-            warnings.warn(notice, SemspaceWarning, stacklevel=2)
+        svd.warn_if_fewer_than(self.n_components)
 
 
 def _weigh_band(scratch: Checkpoints, shares: Array, numbered: tuple[int, Band]) -> Block:

@@ -2,7 +2,9 @@
 
 from typing import TYPE_CHECKING
 
+from semspace.pipeline.geometry import Geometry
 from semspace.pipeline.space import Space
+from semspace.pipeline.succession import Succession
 from semspace.pipeline.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -11,11 +13,17 @@ if TYPE_CHECKING:
     from semspace.pipeline.estimator import Model
 
 
+class WordSpaceSuccession(Succession[Geometry]):
+    def align(self, model: "Model", vocabulary: Vocabulary) -> None:
+        self._align_signs(model, vocabulary)
+
+
 class WordSpaceSpace(Space):
     """Terms are at UΣ^exponent, and a document at the weighted sum of its terms."""
 
     kind = "wordspace"
     default_weighting = "tfidf"
+    _succession_class = WordSpaceSuccession
 
     @staticmethod
     def model_class() -> "type[Model]":
@@ -25,10 +33,7 @@ class WordSpaceSpace(Space):
 
     def axes(self, n_terms: int = 10) -> "pd.DataFrame":
         """Each axis's singular value, and the terms at its two ends."""
-        return self._signed_axes(n_terms, singular_value=self.array("singular_values"))
-
-    def align(self, model: "Model", vocabulary: Vocabulary) -> None:
-        self._align_signs(model, vocabulary)
+        return self._signed_axes(n_terms, singular_value=self.geometry.array("singular_values"))
 
     def summary(self) -> str:
         facts = self.entry.facts

@@ -45,7 +45,7 @@ def count_windows(
 ) -> list[Band]:
     """Terms × the commonest terms. One at distance d counts (window + 1 - d) / window."""
     texts = Texts(matrix.store, matrix.analyser)
-    runs = texts.runs([block.location for block in matrix.blocks])
+    runs = texts.runs(matrix.locations)
     write = partial(_write_streams, texts, matrix.vocabulary, window, scratch)
     [(written, term_counts)] = graphs.map_reduce_groups(
         write, [_grouped(runs)], _joined, resources, "Reading the texts"

@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from semspace.storage.exports.arrays import csr_arrays
-from semspace.storage.exports.parts import Append, Format, Outline, Part, distinct_names
+from semspace.storage.exports.parts import Append, Format, Outline, Part, as_it_is, distinct_names
 from semspace.storage.exports.tabular import text_without_nul
 from semspace.storage.rows import Array
 
@@ -92,8 +92,4 @@ def _extend_frame(group: Any, table: pa.Table) -> None:
             _extend(group, {name: texts.to_numpy(zero_copy_only=False)})
 
 
-def _as_it_is(part: Part) -> Part:
-    return part
-
-
-H5AD = Format(_as_it_is, _open)
+H5AD = Format(as_it_is, _open)

@@ -42,6 +42,10 @@ class Format(NamedTuple):
     bytes_per_number: int = 12  # of memory, as it is read, rearranged and encoded
 
 
+def as_it_is(part: Part) -> Part:
+    return part
+
+
 def distinct_names(
     names: Sequence[str], allowed: Sequence[str] | None = None, taken: Iterable[str] = ()
 ) -> list[str]:

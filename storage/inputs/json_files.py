@@ -16,7 +16,7 @@ from semspace.storage.inputs.formats import suffix_of, unpacked_name
 from semspace.storage.inputs.options import ReadOptions
 from semspace.storage.inputs.pieces import BATCH_BYTES, BATCH_ROWS, Bad, Batch, Items, Note, Opened
 from semspace.storage.inputs.roles import USUAL_NAMES, find_column, text_names
-from semspace.storage.tables import table_of_records
+from semspace.storage.tables import fields_of, table_of_records
 
 _TOO_DEEP = f"is nested more than {limits.MAX_JSON_DEPTH} levels deep, which is the limit."
 _ARRAY_OR_PRETTY = re.compile(rb"\s*(\[|\{\s*\n)")
@@ -61,7 +61,7 @@ def _batches(found: _Found, name: str) -> Items:
                 lines.append(line)
                 n_bytes += size
         if records and (not item or n_bytes >= BATCH_BYTES or len(records) >= BATCH_ROWS):
-            fields |= dict.fromkeys(itertools.chain.from_iterable(records))
+            fields |= fields_of(records)
             if len(fields) > limits.MAX_COLUMNS:
                 raise InputError(f"{name} has more than {limits.MAX_COLUMNS:,} fields, the limit.")
             yield Batch(table_of_records(records, fields or ["text"]), name, lines.copy, "Line")

@@ -9,9 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from semspace.storage.tables import TEXT, as_text, is_list, is_text
+from semspace.storage.tables import LABELS, TEXT, as_text, is_list, is_text
 
-_LABELS = pa.list_(pa.string())
 _ALWAYS_SEPARATING = ";|"
 _IN_CLASS = 0.5
 
@@ -30,14 +29,14 @@ def label_lists(column: pa.Array, separators: str | None) -> pa.Array:
     """From lists, delimited text, single values, or objects that give each class a score."""
     if pa.types.is_struct(column.type):
         cells = [cell or {} for cell in column.to_pylist()]
-        return pa.array([[k for k, v in cell.items() if _is_on(v)] for cell in cells], _LABELS)
+        return pa.array([[k for k, v in cell.items() if _is_on(v)] for cell in cells], LABELS)
     if is_text(column.type) and separators not in (None, "none"):
         encoded = column.fill_null("").dictionary_encode()
         lists = [_split(cell, str(separators)) for cell in encoded.dictionary.to_pylist()]
-        return pa.array(lists, _LABELS).take(encoded.indices)
+        return pa.array(lists, LABELS).take(encoded.indices)
     if not is_list(column.type):
         column = pa.ListArray.from_arrays(np.arange(len(column) + 1, dtype=np.int32), column)
-    return _text_lists(column, _LABELS)
+    return _text_lists(column, LABELS)
 
 
 def _is_on(score: object) -> bool:

@@ -19,12 +19,11 @@ from semspace.storage.inputs.locations import InputFile, look_up
 from semspace.storage.inputs.options import ReadOptions
 from semspace.storage.inputs.pieces import BATCH_ROWS, Batch, Items, Note, numbered
 from semspace.storage.inputs.unpacking import Expansion, checked_zip, opened, seekable
-from semspace.storage.tables import TEXT, as_text, join
+from semspace.storage.tables import LABELS, TEXT, as_text, join
 
 if TYPE_CHECKING:
     import scipy.sparse
 
-_LABELS = pa.list_(pa.string())
 _MAX_COUNT = 20_000_000  # weighting keeps a table of all counts up to the largest
 _PREVIEW_TERMS = 100
 
@@ -115,7 +114,7 @@ def _documents(
             }
             if labels or own_labels:
                 chosen, at = (labels, n_before) if labels else (own_labels or [], first)
-                table["labels"] = pa.array(chosen[at : at + n_rows], _LABELS)
+                table["labels"] = pa.array(chosen[at : at + n_rows], LABELS)
             yield numbered(pa.table(table), name, n_before)._replace(is_documents=True)
             n_before += n_rows
 

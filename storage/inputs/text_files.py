@@ -19,7 +19,7 @@ from semspace.storage.inputs.markup import without_html
 from semspace.storage.inputs.options import ReadOptions
 from semspace.storage.inputs.pieces import BATCH_BYTES, Bad, Batch, Items, Note, Opened
 from semspace.storage.inputs.unpacking import opened, read_up_to
-from semspace.storage.tables import TEXT
+from semspace.storage.tables import LABELS, TEXT
 
 FILES_PER_BATCH = 1000
 
@@ -106,9 +106,7 @@ def documents(wholes: list[Whole], name: str, options: ReadOptions) -> Items:
         texts = pc.replace_with_mask(texts, pa.array(is_html), without_html(texts.filter(is_html)))
     columns = {"id": pa.array([file.relative for file in files], TEXT), "text": texts}
     if options.labels_from_folders:
-        columns["labels"] = pa.array(
-            [[folder_of(file.name)] for file in files], pa.list_(pa.string())
-        )
+        columns["labels"] = pa.array([[folder_of(file.name)] for file in files], LABELS)
     columns[SOURCE] = pa.array([file.source for file in files], pa.uint64())
     yield Batch(
         pa.table(columns), name, lambda: range(1, len(files) + 1), "File", is_documents=True
@@ -146,7 +144,7 @@ def read_lines(file: Opened, options: ReadOptions) -> Items:
                 yield Bad(file.name, "Line", number, NOT_DECODABLE, raw)
         table = pa.table({"id": pa.nulls(len(lines), TEXT), "text": pa.array(lines.values(), TEXT)})
         if options.labels_from_folders:
-            label = pa.scalar([folder_of(file.name)], pa.list_(pa.string()))
+            label = pa.scalar([folder_of(file.name)], LABELS)
             table = table.append_column("labels", pa.repeat(label, len(lines)))
         yield Batch(table, file.name, list(lines).copy, "Line", is_documents=True)
     yield Note(f"{text.encoding or 'utf-8'}, a document on each line", file.name)

@@ -4,6 +4,7 @@ This process stays small, since a child's peak memory starts from its parent's.
 """
 
 import json
+import math
 import os
 import statistics
 import subprocess
@@ -14,7 +15,7 @@ from pathlib import Path
 SEMSPACE = Path(sys.executable).with_name("semspace")
 
 
-def measure(command, repeats=1, before=lambda: None, env=None):
+def measure(command, repeats=1, before=lambda: None, env=None, is_quiet=False):
     """The median seconds and the highest peak memory of a whole process.
 
     If it prints a JSON object, that is merged in, so it can report the seconds of one stage.
@@ -24,9 +25,12 @@ def measure(command, repeats=1, before=lambda: None, env=None):
         before()
         started = time.perf_counter()
         with subprocess.Popen(
-            list(map(str, command)), stdout=subprocess.PIPE, env=os.environ | (env or {})
+            list(map(str, command)),
+            stdout=subprocess.DEVNULL if is_quiet else subprocess.PIPE,
+            stderr=subprocess.DEVNULL if is_quiet else None,
+            env=os.environ | (env or {}),
         ) as process:
-            output = process.stdout.read()
+            output = b"" if is_quiet else process.stdout.read()
             _, status, usage = os.wait4(process.pid, 0)
         if status:
             sys.exit(f"Failed: {command}")
@@ -60,3 +64,10 @@ def row(name, result, ours=None, note=""):
     ratio = f"{result['seconds'] / ours['seconds']:.1f}×" if ours else ""
     cells = (name, f"{result['seconds']:.3g} s", ratio, f"{result['peak_mb']:,.0f} MB", note)
     print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def gaps(rows):
+    """Print names with our seconds and the peer's: the lowest ratio first, then the slowest."""
+    for name, ours, peer in sorted(rows, key=lambda r: (r[2] / r[1] if r[2] else math.inf, -r[1])):
+        against = f"{peer:.3g} s | {peer / ours:.1f}×" if peer else " | "
+        print(f"| {name} | {ours:.3g} s | {against} |", flush=True)

@@ -55,7 +55,7 @@ def bm25s(inputs, store):
 
     import semspace as ss
 
-    stop_words = ss.open(store).spaces["bm25"].analyser.settings.stop_words
+    stop_words = ss.open(store).spaces["bm25"].geometry.analyser.settings.stop_words
     options = {"stopwords": stop_words, "token_pattern": r"\w+", "show_progress": False}
     peer, queries = bm25s.BM25(backend="numba"), queries_of(inputs)
     seconds, _ = timed(

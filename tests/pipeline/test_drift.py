@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from sklearn.metrics import f1_score
 
 import semspace as ss
-from semspace.pipeline.drift import DRIFT_THRESHOLD, unknown_share
+from semspace.pipeline.drift import DRIFT_THRESHOLD, unknown_shares
 from semspace.pipeline.kinds import open_space
 from semspace.pipeline.lsa.residuals import captured_when_left_out
 from semspace.storage.shards import Shard
@@ -59,7 +59,7 @@ def test_the_figures_are_those_of_their_definitions(nights):
     tokens = new["text"].str.split().explode()
     unknown = 1 - tokens.isin(lsa.terms).mean()
     assert lsa.drift()["unknown_share"] == pytest.approx(unknown)
-    assert unknown_share(corpus.store, "lsa", corpus.store.shards()[2:]) == pytest.approx(unknown)
+    assert unknown_shares([lsa.geometry], corpus.store.shards()[2:]) == pytest.approx([unknown])
 
     rows = corpus.matrix(like=lsa).to_scipy()[len(FIRST) :].toarray()
     outside = rows - rows @ lsa.model.components_.T @ lsa.model.components_

@@ -68,7 +68,7 @@ def test_the_fusion_is_its_formula(corpus):
     for name, weight in {"lsa": 1, "plsa": 0.5, "more": 0.5}.items():
         space = corpus.spaces[name]
         query, documents = (
-            normalize(space.comparing()(v))
+            normalize(space.geometry.comparing()(v))
             for v in (space.transform(QUERIES[0]), space.document_vectors.compute())
         )
         query += documents[np.argsort(-lexical, kind="stable")[:ANCHORS]].mean(axis=0)

@@ -100,7 +100,7 @@ def test_regions_are_classes_and_their_borders_are_doubtful(built):
     space = built.fit(ss.CISS())
     som = built.fit_som(size=20)
     numbers, confidence, names = som.regions()
-    assert (som.space.name, names) == ("ciss", sorted(THEMES))
+    assert (som.geometry.name, names) == ("ciss", sorted(THEMES))
     nodes = nearest_nodes(som, space.document_vectors.compute() - space.model.intercept_)
     assert np.array(names)[numbers.ravel()[nodes]].tolist() == themed()["labels"].tolist()
     at_border = numbers[1:] != numbers[:-1]

@@ -22,7 +22,7 @@ def test_build_then_ask(run, store, csv):
     built = run("build", store, csv, "--space", "lsa", "-k", 5, "--weighting", "tfidf")
     assert (built.exit_code, built.stdout) == (0, "")
     space = ss.open(store).spaces["lsa"]
-    assert (space.entry.n_axes, space.vocabulary.weighting) == (5, "tfidf")
+    assert (space.entry.n_axes, space.geometry.vocabulary.weighting) == (5, "tfidf")
 
     def answer(command, *args, **options):
         return json.loads(run(command, store, *args, "--json", **options).stdout)

@@ -94,7 +94,10 @@ def test_a_map_says_when_it_samples(corpus):
 def test_shares_are_the_means_of_groups(corpus, by, every, keys):
     space = corpus.spaces["plsa"]
     vectors = pd.DataFrame(space.document_vectors.compute())
-    expected, means = vectors.groupby(keys(corpus.documents())).mean(), shares_by(space, by, every)
+    expected, means = (
+        vectors.groupby(keys(corpus.documents())).mean(),
+        shares_by(space.geometry, by, every),
+    )
     assert means.index.tolist() == expected.index.tolist()
     np.testing.assert_allclose(means, expected, atol=1e-6)
     trace = corpus.plot.shares(by, every=every, axes=[3]).data[0]
@@ -119,18 +122,18 @@ def test_shares_of_classes_are_those_of_the_predicted_labels(corpus_of):
     predicted = pd.Series(space.predict(table["text"])).str.join("|").str.get_dummies()
     expected = predicted.groupby(table["split"]).mean()
     assert (expected.sum(axis=1) > 1).all()
-    np.testing.assert_allclose(shares_by(space, "split"), expected[space.classes])
+    np.testing.assert_allclose(shares_by(space.geometry, "split"), expected[space.classes])
 
 
 def test_shares_miss_no_rare_value_and_skip_infinite_ones(corpus_of, monkeypatch):
     table = themed(length=8).assign(sparse=None, skewed="usual", size=np.arange(240.0))
     table.loc[[3, 4], ["sparse", "skewed", "size"]] = ["rare", "rare", np.inf]
     space = corpus_of(table).fit(ss.PLSA(2))
-    by_size = shares_by(space, "size")
+    by_size = shares_by(space.geometry, "size")
     assert (len(by_size), sum(by_size.attrs["documents"])) == (20, 238)
     monkeypatch.setattr(shares, "_SURVEYED", 10)
-    assert shares_by(space, "sparse").attrs["documents"] == [2]
-    assert shares_by(space, "skewed").attrs["documents"] == [2, 238]
+    assert shares_by(space.geometry, "sparse").attrs["documents"] == [2]
+    assert shares_by(space.geometry, "skewed").attrs["documents"] == [2, 238]
 
 
 def test_a_map_puts_many_dates_or_numbers_on_a_scale(corpus_of):

@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC, LinearSVC
 
 import semspace as ss
-from semspace.pipeline.base_space import KINDS
+from semspace.pipeline.space import KINDS
 from semspace.workflows.cli import cli
 
 ROOT = Path(__file__).parents[2]

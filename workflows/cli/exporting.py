@@ -6,7 +6,6 @@ import click
 
 import semspace as ss
 from semspace.workflows.cli import options
-from semspace.workflows.cli.options import _document_limit
 
 
 @click.command()
@@ -20,8 +19,8 @@ from semspace.workflows.cli.options import _document_limit
 @click.option("--seed", type=options.SEED, metavar="N", help="Of clusters. [default: 0]")
 @click.option("--weighting", metavar="W", help="Of a matrix, as for fit. [default: tfidf]")
 @click.option("--no-normalise", is_flag=True, help="Do not scale a matrix's rows to unit length.")
-@click.option("--min-df", type=_document_limit, metavar="N", help="Of a matrix, as for fit.")
-@click.option("--max-df", type=_document_limit, metavar="F", help="Of a matrix, as for fit.")
+@click.option("--min-df", type=options.document_limit, metavar="N", help="Of a matrix, as for fit.")
+@click.option("--max-df", type=options.document_limit, metavar="F", help="Of a matrix, as for fit.")
 @click.option("--max-terms", type=int, metavar="N", help="Of a matrix. [default: 100000]")
 @click.option(
     "--beside",

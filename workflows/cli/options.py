@@ -14,7 +14,7 @@ def _stacked(*decorators: Callable[[Command], Command]) -> Callable[[Command], C
     return lambda command: functools.reduce(lambda f, d: d(f), reversed(decorators), command)
 
 
-def _document_limit(text: str) -> float:
+def document_limit(text: str) -> float:
     """1 is one document and 1.0 is all of them, so the spelling decides the type."""
     return int(text) if text.isdigit() else float(text)
 
@@ -104,17 +104,10 @@ def reading(command: Command) -> Command:
 
     @_reading
     @functools.wraps(command)
-    def within(
-        text: tuple[str, ...], no_id: bool, id: str | None, delimiter: str | None, **rest: Any
-    ) -> None:
+    def within(text: tuple[str, ...], no_id: bool, id: str | None, **rest: Any) -> None:
         if no_id and id:
             raise click.UsageError("Pass either --id or --no-id.")
-        command(
-            text=text or None,
-            id=False if no_id else id,
-            delimiter="\t" if delimiter == r"\t" else delimiter,
-            **rest,
-        )
+        command(text=text or None, id=False if no_id else id, **rest)
 
     return within
 
@@ -178,10 +171,8 @@ fitting = _stacked(
         "or centrality. [default: the kind's]",
     ),
     click.option("--no-normalise", is_flag=True, help="Do not scale rows to unit length."),
-    click.option(
-        "--min-df", type=_document_limit, metavar="N", help="Documents, or a share: 0.01."
-    ),
-    click.option("--max-df", type=_document_limit, metavar="F", help="Documents, or a share: 0.5."),
+    click.option("--min-df", type=document_limit, metavar="N", help="Documents, or a share: 0.01."),
+    click.option("--max-df", type=document_limit, metavar="F", help="Documents, or a share: 0.5."),
     click.option("--max-terms", type=int, metavar="N", help="Keep the commonest."),
     click.option(
         "--where",

@@ -15,8 +15,7 @@ HIT_COLUMNS = ["score", "id", "preview"]
 
 
 def open_space(store: str, name: str | None, kind: str = "lsa") -> "Space":
-    spaces = ss.open(store).spaces
-    return spaces[name] if name else spaces.default(kind)
+    return ss.open(store).spaces.choose(name, kind)
 
 
 def ask(space: "Space", question: str, *args: Any, **of_some_kinds: Any) -> Any:

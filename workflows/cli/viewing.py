@@ -58,7 +58,7 @@ def som(store: str, as_json: bool, **settings: Any) -> None:
     """Train and store a self-organising map of a space. The report draws it."""
     fitted = ss.open(store).fit_som(**options.given(**settings))
     if as_json:
-        print_json({"space": fitted.space.name} | fitted.entry.parameters | fitted.entry.facts)
+        print_json({"space": fitted.geometry.name} | fitted.entry.parameters | fitted.entry.facts)
 
 
 @click.command()
@@ -71,7 +71,9 @@ def som(store: str, as_json: bool, **settings: Any) -> None:
 @options.computing
 def node(store: str, row: int, column: int, space: str | None, n: int, as_json: bool) -> None:
     """List the documents at a node of a self-organising map."""
-    documents = ss.open(store).spaces.mapped(space).som.documents(row, column, n)
+    from semspace.workflows.spaces import map_of
+
+    documents = map_of(ss.open(store).spaces, space).documents(row, column, n)
     if documents.empty:
         click.echo("No document is at this node.", err=True)
     print_frame(documents, as_json, HIT_COLUMNS)

@@ -9,9 +9,11 @@ import numpy as np
 import pyarrow as pa
 
 from semspace.pipeline.ciss.decisions import Rule
-from semspace.pipeline.corpus_matrix import WeightedShards
-from semspace.pipeline.execution import cache
-from semspace.pipeline.placed import live_vectors
+from semspace.pipeline.ciss.space import CISSSpace
+from semspace.pipeline.corpus_matrix import scipy_rows
+from semspace.pipeline.geometry import Geometry
+from semspace.pipeline.placed import Block, live_vectors
+from semspace.pipeline.plsa.space import PLSASpace
 from semspace.pipeline.space import Space
 from semspace.pipeline.vocabulary import Vocabulary
 from semspace.storage.errors import InputError
@@ -21,16 +23,13 @@ from semspace.storage.exports.matrix_market import MATRIX_MARKET
 from semspace.storage.exports.parts import Format, Part
 from semspace.storage.exports.tabular import TABLES, WIDE_TABLES
 from semspace.storage.exports.word2vec import WORD2VEC, words
-from semspace.storage.manifest import Stored
 from semspace.storage.shards import Shard, Where
 from semspace.workflows.exporting.sources import Columns, Documents, Source, in_memory
+from semspace.workflows.spaces import of_kind
 
 if TYPE_CHECKING:
-    import scipy.sparse
-
     from semspace.workflows.corpus import Corpus
 
-Block = tuple[Shard, Stored]
 Reading = Callable[..., Source]
 
 _OF_TERMS = ["weighting", "min_df", "max_df", "max_terms", "normalise"]
@@ -44,35 +43,37 @@ def documents(corpus: "Corpus", where: Where | None = None, columns: Columns = N
 def vectors(
     corpus: "Corpus", space: str | None = None, where: Where | None = None, columns: Columns = None
 ) -> Source:
-    placed, rows = _space(corpus, space), Documents.of(corpus.store, where, columns)
+    placed, rows = _geometry(corpus, space), Documents.of(corpus.store, where, columns)
     return rows.source(_vectors, _blocks(placed, rows), _n_cells(placed, rows), _axes(placed))
 
 
 def term_vectors(corpus: "Corpus", space: str | None = None) -> Source:
-    placed = _space(corpus, space, "wordspace")
+    placed = _geometry(corpus, space, "wordspace")
     return in_memory(_terms(placed.vocabulary), placed.term_points(), _axes(placed))
 
 
 def word2vec(corpus: "Corpus", space: str | None = None) -> Source:
-    placed = _space(corpus, space, "wordspace")
-    return in_memory(pa.table({"term": words(placed.terms)}), placed.term_points(), _axes(placed))
+    placed = _geometry(corpus, space, "wordspace")
+    return in_memory(
+        pa.table({"term": words(placed.vocabulary.shown())}), placed.term_points(), _axes(placed)
+    )
 
 
 def topics(corpus: "Corpus", space: str | None = None, n: int = 10) -> Source:
-    return in_memory(_meanings(_space(corpus, space, "plsa"), n))
+    return in_memory(_meanings(corpus.spaces.choose(space, "plsa"), n))
 
 
 def loadings(corpus: "Corpus", space: str | None = None, n: int = 10) -> Source:
-    placed = _space(corpus, space, "plsa")
+    placed = _geometry(corpus, space, "plsa")
     weights = placed.term_points() if placed.entry.base else placed.array("components")
-    return in_memory(_meanings(placed, n), weights.T, _terms(placed.vocabulary))
+    return in_memory(_meanings(corpus.spaces[placed.name], n), weights.T, _terms(placed.vocabulary))
 
 
 def labels(
     corpus: "Corpus", space: str | None = None, where: Where | None = None, columns: Columns = None
 ) -> Source:
-    placed: Any = _space_of_kind(corpus, space, "ciss", "Predicted labels")
-    rows, classes = Documents.of(corpus.store, where, columns), pa.array(placed.classes)
+    placed = of_kind(corpus.spaces, space, CISSSpace, "An export of labels").geometry
+    rows, classes = Documents.of(corpus.store, where, columns), placed.axis_names()
     read, n_cells = partial(_labels, placed.rule, classes), _n_cells(placed, rows)
     return rows.source(read, _blocks(placed, rows), n_cells, pa.table({"label": classes}))
 
@@ -87,15 +88,15 @@ def clusters(
 ) -> Source:
     from semspace.pipeline.lexicon.clusters import of_documents
 
-    placed, rows = _space(corpus, space), Documents.of(corpus.store, where, columns)
-    blocks, n_axes = _blocks(placed, rows), placed.entry.n_axes
-    found = of_documents(blocks, placed.comparing(), placed.vocabulary, n_axes, n, seed)
+    placed, rows = _geometry(corpus, space), Documents.of(corpus.store, where, columns)
+    blocks = _blocks(placed, rows)
+    found = of_documents(placed, blocks, n, seed)
     read = partial(_members, found.assign)
     return rows.source(read, blocks, _n_cells(placed, rows), found.described())
 
 
 def term_clusters(corpus: "Corpus", space: str | None = None, n: int = 20, seed: int = 0) -> Source:
-    found = _space(corpus, space).clusters(n, "terms", seed)
+    found = corpus.spaces.choose(space).clusters(n, "terms", seed)
     table = pa.concat_tables(found.tables())
     return in_memory(table, table["cluster"].to_numpy(), found.described())
 
@@ -114,52 +115,42 @@ def matrix(
         )
     rows = Documents.of(corpus.store, where, columns)
     vocabulary = (
-        corpus.spaces[space] if space else corpus.matrix(where=where, **of_terms)
+        corpus.spaces[space].geometry if space else corpus.matrix(where=where, **of_terms)
     ).vocabulary
-    read = partial(_matrix, _loader(vocabulary))
+    read = partial(_matrix, vocabulary)
     return rows.source(read, rows.shards, _n_entries(rows), _terms(vocabulary))
 
 
 def pyldavis(corpus: "Corpus", space: str | None = None, where: Where | None = None) -> Source:
-    placed = _space_of_kind(corpus, space, "plsa", "Topics for pyLDAvis")
+    placed = of_kind(corpus.spaces, space, PLSASpace, "An export for pyLDAvis").geometry
     rows, vocabulary = Documents.of(corpus.store, where, []), placed.vocabulary
     unweighted = vocabulary.table.set_column(2, "weight", [np.ones(len(vocabulary))])
-    read = partial(_mixtures_and_counts, _loader(Vocabulary(unweighted, "counts", False)))
+    read = partial(_mixtures_and_counts, Vocabulary(unweighted, "counts", False))
     n_numbers, components = _n_cells(placed, rows) + _n_entries(rows), placed.array("components")
     return rows.source(read, _blocks(placed, rows), n_numbers, _terms(vocabulary), components.T)
 
 
-def _space(corpus: "Corpus", name: str | None, kind: str = "lsa") -> Space:
-    space = corpus.spaces[name] if name else corpus.spaces.default(kind)
-    space.comparing()  # an index has no vectors, and says so
-    return space
+def _geometry(corpus: "Corpus", name: str | None, kind: str = "lsa") -> Geometry:
+    geometry = corpus.spaces.choose(name, kind).geometry
+    geometry.comparing()  # an index has no vectors, and says so
+    return geometry
 
 
-def _space_of_kind(corpus: "Corpus", name: str | None, kind: str, result: str) -> Space:
-    space = corpus.spaces[name] if name else corpus.spaces.default(kind)
-    if space.kind != kind:
-        raise InputError(
-            f"{result} come from a {kind.upper()} space, which {space.name!r} is not. "
-            f"Name one, or fit one with `semspace fit STORE {kind}`."
-        )
-    return space
+def _blocks(geometry: Geometry, rows: Documents) -> list[Block]:
+    return [(shard, geometry.entry.vectors[shard.entry.name]) for shard in rows.shards]
 
 
-def _blocks(space: Space, rows: Documents) -> list[Block]:
-    return [(shard, space.entry.vectors[shard.entry.name]) for shard in rows.shards]
-
-
-def _n_cells(space: Space, rows: Documents) -> int:
-    return space.entry.n_axes * max(shard.entry.n_rows for shard in rows.shards)
+def _n_cells(geometry: Geometry, rows: Documents) -> int:
+    return geometry.entry.n_axes * max(shard.entry.n_rows for shard in rows.shards)
 
 
 def _n_entries(rows: Documents) -> int:
     return 2 * max(shard.entry.nnz for shard in rows.shards)  # a column and a value
 
 
-def _axes(space: Space) -> pa.Table:
-    names = {"name": classes} if (classes := space.entry.facts.get("classes")) else {}
-    return pa.table({"axis": np.arange(space.entry.n_axes)} | names)
+def _axes(geometry: Geometry) -> pa.Table:
+    names = {"name": classes} if (classes := geometry.entry.facts.get("classes")) else {}
+    return pa.table({"axis": np.arange(geometry.entry.n_axes)} | names)
 
 
 def _meanings(space: Space, n: int) -> pa.Table:
@@ -170,11 +161,6 @@ def _terms(vocabulary: Vocabulary) -> pa.Table:
     return pa.table({"term": vocabulary.forms})
 
 
-def _loader(vocabulary: Vocabulary) -> WeightedShards:
-    """As `to_scipy` has it: float32 would round large counts."""
-    return WeightedShards(vocabulary, cache.new_owner(vocabulary), dtype=np.float64)
-
-
 def _ids(shard: Shard, values: Any = None) -> Part:
     return Part(shard.documents(["id"]), values)
 
@@ -183,15 +169,13 @@ def _vectors(block: Block) -> Part:
     return _ids(block[0], live_vectors(block))
 
 
-def _labels(rule: Rule, classes: pa.Array, block: Block) -> Part:
+def _labels(rule: Rule, classes: list[str], block: Block) -> Part:
     """Each document's labels, best first, and their decision values."""
     values = live_vectors(block)
-    chosen = rule.choose(values)
-    rows, axes = np.nonzero(chosen)
-    axes = axes[np.lexsort((-rule.merits(values)[rows, axes], rows))]
-    lists = partial(pa.ListArray.from_arrays, np.r_[0, np.cumsum(chosen.sum(axis=1))])
-    table = block[0].documents(["id"]).append_column("predicted", lists(classes.take(axes)))
-    return Part(table.append_column("scores", lists(values[rows, axes])), chosen)
+    names, rows, axes = rule.labelled(values, classes)
+    scores = pa.ListArray.from_arrays(names.offsets, values[rows, axes])
+    table = block[0].documents(["id"]).append_column("predicted", names)
+    return Part(table.append_column("scores", scores), rule.choose(values))
 
 
 def _members(assign: Callable[[Block], pa.Table], block: Block) -> Part:
@@ -199,19 +183,12 @@ def _members(assign: Callable[[Block], pa.Table], block: Block) -> Part:
     return Part(table, table["cluster"].to_numpy())
 
 
-def _csr(load: WeightedShards, shard: Shard) -> "scipy.sparse.csr_matrix":
-    rows = load(shard)
-    dtype = np.int64 if load.vocabulary.weighting == "counts" else np.float32
-    # Two transpositions order the columns of each row sooner than a sort does.
-    return rows._replace(data=rows.data.astype(dtype)).transposed().transposed().to_scipy()
+def _matrix(vocabulary: Vocabulary, shard: Shard) -> Part:
+    return _ids(shard, scipy_rows(vocabulary, shard))
 
 
-def _matrix(load: WeightedShards, shard: Shard) -> Part:
-    return _ids(shard, _csr(load, shard))
-
-
-def _mixtures_and_counts(load: WeightedShards, block: Block) -> Part:
-    return _ids(block[0], (live_vectors(block), _csr(load, block[0])))
+def _mixtures_and_counts(vocabulary: Vocabulary, block: Block) -> Part:
+    return _ids(block[0], (live_vectors(block), scipy_rows(vocabulary, block[0])))
 
 
 def options_of(read: Reading) -> list[str]:

@@ -25,7 +25,7 @@ def atlas(drawn: DocumentMap) -> dict[str, Any]:
         "ids": documents["id"].to_pylist(),
         "previews": list(map(excerpt, documents["preview"].to_pylist())),
         "labels": [", ".join(own or ()) for own in labels],
-        "terms": drawn.space.vocabulary.forms.take(used).to_pylist(),
+        "terms": drawn.geometry.vocabulary.shown(used),
         # The gaps between a document's terms compress better than their numbers would.
         "gaps": [np.diff(used.searchsorted(np.sort(own)), prepend=0).tolist() for own in strongest],
         "width": int(PIXELS[0]),

@@ -3,8 +3,8 @@
 from importlib.metadata import version
 from typing import Any
 
-from semspace.pipeline.drift import shards_since
 from semspace.pipeline.space import Space
+from semspace.pipeline.succession import shards_since
 from semspace.storage.manifest import AnalyserEntry
 from semspace.workflows.corpus import Corpus
 
@@ -67,7 +67,7 @@ def _fit(space: Space) -> str:
     if matrix["where"]:
         conditions = (f"{name} is {_either(value)}" for name, value in matrix["where"].items())
         text += f", from the documents whose {' and '.join(conditions)}"
-    later = shards_since(entry, space.documents.shards) if entry.n_axes else []
+    later = shards_since(entry, space.geometry.documents.shards) if entry.n_axes else []
     if n_later := sum(shard.entry.n_live for shard in later):
         text += f"; {n_later:,} documents came after its fit, and were folded in"
     if entry.som:

@@ -7,11 +7,8 @@ import html
 import logging
 import re
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from importlib import resources
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -20,8 +17,8 @@ from plotly.io.json import to_json_plotly
 from plotly.offline import get_plotlyjs
 
 from semspace.pipeline.execution.resources import format_size
-from semspace.storage.exports.parts import Format, Outline
-from semspace.storage.exports.target import Target, by_suffix
+from semspace.storage.exports.pages import page_at
+from semspace.storage.exports.parts import Outline
 from semspace.storage.store import PathLike
 from semspace.workflows.corpus import Corpus
 from semspace.workflows.report import atlas, methods, sections, topics
@@ -31,15 +28,6 @@ from semspace.workflows.views import style
 from semspace.workflows.views.documents import DocumentMap
 
 log = logging.getLogger(__name__)
-
-
-@contextmanager
-def _open_page(path: Path, _: Outline) -> Iterator[Callable[[bytes], object]]:
-    with path.open("wb") as file:
-        yield file.write
-
-
-_HTML = Format(encode=lambda part: part, open=_open_page, holds_names=True)
 
 
 class _Payload:
@@ -63,10 +51,6 @@ class _Payload:
         text = to_json_plotly({"figures": self._figures, "atlas": self._atlas})
         packed = gzip.compress(text.encode(errors="replace"), compresslevel=6, mtime=0)
         return base64.b64encode(packed).decode()
-
-
-def page_at(path: PathLike) -> Target:
-    return Target.of(path, by_suffix(path, {".html": _HTML, ".htm": _HTML}))
 
 
 def write_report(corpus: Corpus, path: PathLike, options: ReportOptions) -> None:
@@ -122,6 +106,6 @@ def _render(corpus: Corpus, options: ReportOptions) -> str:
 def _document_map(corpus: Corpus, options: ReportOptions) -> DocumentMap | None:
     if not (options.space or any(space.entry.n_axes for space in corpus.spaces.values())):
         return None
-    space = corpus.spaces[options.space] if options.space else corpus.spaces.default()
+    space = corpus.spaces.choose(options.space)
     columns = [name for name in corpus.store.columns if name == "labels"]
-    return DocumentMap.of(space, options.sample, columns, None, options.seed)
+    return DocumentMap.of(space.geometry, options.sample, columns, None, options.seed)

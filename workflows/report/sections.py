@@ -48,8 +48,10 @@ def som_views(corpus: Corpus, drawn: DocumentMap) -> list[dict[str, go.Figure]]:
             for name in mapped
         ]
     sample = drawn.sample
-    weights, hits, regions = fitting.sketch(drawn.space, sample, _SKETCH_SIZE, drawn.seed)
-    note = f"Of {drawn.space.name}: {_SKETCH_SIZE}×{_SKETCH_SIZE} nodes. {style.coverage(sample)}."
+    weights, hits, regions = fitting.sketch(drawn.geometry, sample, _SKETCH_SIZE, drawn.seed)
+    note = (
+        f"Of {drawn.geometry.name}: {_SKETCH_SIZE}×{_SKETCH_SIZE} nodes. {style.coverage(sample)}."
+    )
     return [
         {
             "Regions": grids.regions(regions, note),
@@ -77,7 +79,7 @@ def evaluations(corpus: Corpus, options: ReportOptions) -> dict[str, Any]:
     for space in corpus.spaces.values():
         if isinstance(space, CISSSpace):
             try:
-                result, which = evaluate_stored(space, options.where)
+                result, which = evaluate_stored(space.geometry, options.where)
             except InputError as error:  # such as that the labelled documents have been pruned
                 if options.where:
                     raise

@@ -47,10 +47,11 @@ def _topics(corpus: Corpus, space: Space, table: pd.DataFrame) -> list[Topic]:
         typical = table["typical_documents"].tolist()
     else:
         scoring = partial(_along, table["axis"].to_numpy())
-        typical = space.documents.ids(space.documents.highest(scoring, _N_DOCUMENTS, len(table)))
+        placed = space.geometry.documents
+        typical = placed.ids(placed.highest(scoring, _N_DOCUMENTS, len(table)))
     found = corpus.documents(["preview"], {"id": sorted({id_ for ids in typical for id_ in ids})})
     previews = dict(zip(found["id"], map(excerpt, found["preview"].fillna("")), strict=True))
-    loadings, columns = space.loadings(), {term: n for n, term in enumerate(space.terms)}
+    loadings, columns = space.geometry.loadings(), space.geometry.columns
     topics = []
     for row, ids in zip(table.itertuples(), typical, strict=True):
         weights = loadings[[columns[term] for term in row.terms], row.axis]

@@ -107,13 +107,10 @@ def _machine(cluster: Cluster) -> tuple[Resources, int, int]:
     usual = current()
     memory = parse_size(cluster.memory or usual.memory)
     if cluster.kind == "processes":
-        n_workers = cluster.workers or max(usual.workers // (cluster.cores or 1), 1)
-        return Resources(n_workers * (cluster.cores or 1), memory), 1, 1 + n_workers
-    return (
-        Resources(cluster.cores or cluster.workers or usual.workers, memory),
-        cluster.jobs or 1,
-        1,
-    )
+        n_threads = cluster.n_processes * (cluster.cores or 1)
+        return Resources(n_threads, memory), 1, 1 + cluster.n_processes
+    n_threads = cluster.cores or cluster.workers or usual.workers
+    return Resources(n_threads, memory), cluster.jobs or 1, 1
 
 
 def _job(forecast: "Forecast") -> dict[str, int]:

@@ -81,8 +81,7 @@ class Evaluation(Result):
         method, usual = _EVALUATIONS[options.pop("kind")]
         if not usual:
             return {"figures": method(corpus, **options).set_index("space").to_dict("index")}
-        name = options.pop("space", None)
-        space = corpus.spaces[name] if name else corpus.spaces.default(usual)
+        space = corpus.spaces.choose(options.pop("space", None), usual)
         result = method(space, **options)
         return {"figures": vars(result) if dataclasses.is_dataclass(result) else result}
 
@@ -156,10 +155,11 @@ class Report(_Output):
         return keys_of(Corpus.report)
 
     def check(self) -> dict[str, Any]:
+        from semspace.storage.exports.pages import PAGES
         from semspace.storage.exports.target import by_suffix
 
         settings = super().check()
-        by_suffix(settings["path"], dict.fromkeys([".html", ".htm"]))
+        by_suffix(settings["path"], PAGES)
         return settings
 
     def _write(self, corpus: Corpus) -> None:

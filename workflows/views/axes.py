@@ -30,10 +30,10 @@ _MOST_ROWS = 30
 
 
 def top_terms(space: Space, axes: Iterable[Axis] | None, n_terms: int) -> go.Figure:
-    table, loadings = space.axes(n_terms), space.loadings()
+    table, loadings = space.axes(n_terms), space.geometry.loadings()
     chosen = _numbers(table, range(min(len(table), _PANELS)) if axes is None else axes)
     figure, cells = _panels(table, chosen, 0.11)
-    columns = {term: column for column, term in enumerate(space.terms)}
+    columns = space.geometry.columns
     n_bars = 1
     for axis, cell in zip(chosen, cells, strict=True):
         opposite = table["opposite_terms"][axis] if "opposite_terms" in table else []
@@ -62,9 +62,9 @@ def top_terms(space: Space, axes: Iterable[Axis] | None, n_terms: int) -> go.Fig
 def two_axes(space: Space, x: Axis, y: Axis, where: Where | None) -> go.Figure:
     table = space.axes(3)
     axes = _numbers(table, (x, y))
-    counts, across, up = profiles.density(space, axes, _N_CELLS, where)
+    counts, across, up = profiles.density(space.geometry, axes, _N_CELLS, where)
     if counts.sum() <= _MOST_POINTS:
-        sample = Sample.of(space, None, ["id", "preview"], where)
+        sample = Sample.of(space.geometry, None, ["id", "preview"], where)
         are_named = counts.sum() <= _MOST_NAMED
         trace = go.Scatter(
             x=sample.vectors[:, axes[0]],
@@ -92,7 +92,7 @@ def two_axes(space: Space, x: Axis, y: Axis, where: Where | None) -> go.Figure:
 def shares(
     space: Space, by: str, every: str | None, axes: Iterable[Axis] | None, where: Where | None
 ) -> go.Figure:
-    means, table = shares_by(space, by, every, where), space.axes(3)
+    means, table = shares_by(space.geometry, by, every, where), space.axes(3)
     sizes, is_ordered = np.array(means.attrs["documents"]), means.index.dtype.kind in "Mf"
     largest = np.argsort(-(sizes @ means.to_numpy()), kind="stable")
     n_shown = _PANELS if is_ordered else _MOST_ROWS

@@ -9,13 +9,13 @@ import pandas as pd
 import plotly.graph_objects as go
 import pyarrow as pa
 
+from semspace.pipeline.geometry import Geometry
 from semspace.pipeline.latent import unit_rows
 from semspace.pipeline.maps.layout import lay_out
 from semspace.pipeline.maps.regions import groups_of, names_of
 from semspace.pipeline.maps.sample import Sample
 from semspace.pipeline.sharding import PREVIEW_CHARACTERS
 from semspace.pipeline.shares import are_dates, as_days, as_numbers, given_values
-from semspace.pipeline.space import Space
 from semspace.storage.errors import InputError, check_count, check_range
 from semspace.storage.rows import Array
 from semspace.storage.shards import Where
@@ -43,24 +43,28 @@ class _Look(NamedTuple):
 
 @dataclass(frozen=True)
 class DocumentMap:
-    space: Space
+    geometry: Geometry
     sample: Sample
     places: Array
     seed: int
 
     @classmethod
-    def of(cls, space: Space, n: int, columns: list[str], where: Where | None, seed: int) -> Self:
+    def of(
+        cls, geometry: Geometry, n: int, columns: list[str], where: Where | None, seed: int
+    ) -> Self:
         check_sample(n, seed)
-        sample = Sample.of(space, n, list(dict.fromkeys(["id", "preview", *columns])), where, seed)
-        places = lay_out(unit_rows(space.comparing()(sample.vectors)), seed)
-        return cls(space, sample, places, seed)
+        sample = Sample.of(
+            geometry, n, list(dict.fromkeys(["id", "preview", *columns])), where, seed
+        )
+        places = lay_out(unit_rows(geometry.comparing()(sample.vectors)), seed)
+        return cls(geometry, sample, places, seed)
 
     def tags(self, n: int, zoom: float = 1) -> tuple[Array, list[dict[str, Any]]]:
         """Each document's region, of about n, and their telling terms at their densest spots."""
         groups = _regions(self.places, n, self.seed)
         if not groups.any():  # nothing sets a lone region apart, and its label would hide a dot
             return groups, []
-        names = names_of(self.sample.rows, groups, groups.max() + 1, self.space.vocabulary)
+        names = names_of(self.sample.rows, groups, groups.max() + 1, self.geometry.vocabulary)
         names = [style.shortened(name) for name in names]
         cores = np.array([_core(self.places[groups == group]) for group in range(len(names))])
         shifts = style.without_overlap(zoom * PIXELS * cores, names)
@@ -75,18 +79,18 @@ class DocumentMap:
             traces = _dots_by_value(self.places, texts, self.sample.documents[by])
         note = (
             f"{style.coverage(self.sample)}. Neighbours in "
-            f"{self.space.name} stay together; longer distances mean little."
+            f"{self.geometry.name} stay together; longer distances mean little."
         )
         return _map(traces, "Map of documents", note, annotations=tags, showlegend=by is not None)
 
 
-def term_map(space: Space, n: int, seed: int) -> go.Figure:
+def term_map(geometry: Geometry, n: int, seed: int) -> go.Figure:
     check_sample(n, seed)
-    points = space.term_units()
+    points = unit_rows(geometry.compared_terms())
     columns = np.flatnonzero(points.any(axis=1))[:n]
     if not len(columns):
-        raise InputError(f"No term has a place in the space {space.name!r}.")
-    places, terms = lay_out(points[columns], seed), space.vocabulary.forms.take(columns).to_pylist()
+        raise InputError(f"No term has a place in the space {geometry.name!r}.")
+    places, terms = lay_out(points[columns], seed), geometry.vocabulary.shown(columns)
     groups = _regions(places, _N_REGIONS, seed)
     colours = _region_colours(places, groups) | {"opacity": 0.35}
     common = slice(_LABELLED_TERMS)
@@ -100,7 +104,7 @@ def term_map(space: Space, n: int, seed: int) -> go.Figure:
         hoverinfo="skip",
     )
     some = "All" if len(terms) == len(points) else f"The {len(terms):,} commonest of"
-    note = f"{some} {len(points):,} terms. Neighbours in {space.name} stay together."
+    note = f"{some} {len(points):,} terms. Neighbours in {geometry.name} stay together."
     return _map([_dots(places, list(map(plain, terms)), colours), words], "Map of terms", note)
 
 

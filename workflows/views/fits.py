@@ -7,6 +7,7 @@ from plotly.subplots import make_subplots
 from semspace.pipeline import profiles
 from semspace.pipeline.plsa.space import PLSASpace
 from semspace.pipeline.space import Space
+from semspace.storage.errors import InputError
 from semspace.storage.store import Store
 from semspace.workflows.views.style import BLUE, ORANGE, finished
 
@@ -50,7 +51,9 @@ def profile(store: Store) -> go.Figure:
 
 
 def singular_values(space: Space) -> go.Figure:
-    values = space.singular_values()
+    if "singular_values" not in space.entry.arrays:
+        raise InputError(f"{space.name!r} has no singular values. Ask an LSA or word space.")
+    values = space.geometry.array("singular_values")
     note = f"The {len(values):,} axes of {space.name}"
     if norm := space.entry.facts.get("frobenius_norm"):
         note += f" keep {np.sum((values / norm) ** 2):.1%} of the matrix's sum of squares"

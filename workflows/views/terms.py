@@ -22,9 +22,8 @@ def neighbourhood(space: Space, term: str, n: int) -> go.Figure:
     near = space.similar_terms(term, n)
     if near.empty:
         raise InputError(f"The term {term!r} has no neighbours in {space.name!r}. Name another.")
-    numbers = {form: column for column, form in enumerate(space.terms)}
-    columns = np.array([numbers[form] for form in near["term"]])
-    mutual, scores = space.term_scoring()(columns)[:, columns], near["score"].to_numpy()
+    _, columns = space.geometry.named(near["term"])
+    mutual, scores = space.geometry.term_scoring()(columns)[:, columns], near["score"].to_numpy()
     # Down the left side and up the right, a line for each, so that no names collide.
     turns = (np.argsort(_like_by_like(mutual)) + 0.5) / len(columns)
     y, is_left = np.abs(4 * turns - 2) - 1, turns < 0.5

@@ -1,11 +1,12 @@
 """Each public method beside its counterpart, with the worst gap first.
 
-python tests/benchmarks/breadth.py compare PARQUET [N_DOCUMENTS]
+python tests/benchmarks/methods.py compare PARQUET [N_DOCUMENTS]
 
 The file needs the columns text and labels. Both sides run in this process, after a first call on a
 few documents, so imports and compiling are left out.
 """
 
+import itertools
 import logging
 import tempfile
 import time
@@ -15,29 +16,35 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from commands import WORKFLOW
 from gensim.matutils import Sparse2Corpus
 from gensim.models import KeyedVectors, LsiModel, Word2Vec
-from harness import dispatch
+from harness import dispatch, gaps
+from peers import MAX_TERMS, TOKENS
 from sklearn.cluster import KMeans
 from sklearn.decomposition import NMF, TruncatedSVD
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.metrics import classification_report
+from sklearn.metrics.pairwise import cosine_similarity
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
 import semspace as ss
 
-MAX_TERMS = 100_000
+RIEGER = ("alpha", "delta", "gamma", "meaning_points")
+SOM = ("u_matrix", "hits", "regions", "assignments")
+FIGURES = (
+    *("profile", "singular_values", "convergence", "top_terms", "two_axes", "map", "alpha"),
+    *("confusion", "som", "u_matrix", "hits"),
+)
 
 
 def jobs(table, folder):
     """Yields a name, our call and the peer's, and is sent both results."""
     texts, labels, store = table["text"].tolist(), table["labels"].str[0], folder / "store"
     few, query = texts[:1000], " ".join(texts[0].split()[:8])
-    counter = CountVectorizer(
-        token_pattern=r"(?u)\b\w+\b", max_features=MAX_TERMS, dtype=np.float32
-    )
+    counter = CountVectorizer(token_pattern=TOKENS, max_features=MAX_TERMS, dtype=np.float32)
     weigher = TfidfTransformer(sublinear_tf=True)
 
     def weighed(texts):
@@ -70,7 +77,7 @@ def jobs(table, folder):
             lambda: ss.LSA(100).fit(X),
             lambda: LsiModel(Sparse2Corpus(X, False), 100, dtype=np.float32),
         )
-    nmf = NMF(20, beta_loss="kullback-leibler", solver="mu", max_iter=30)
+    nmf = NMF(20, beta_loss="kullback-leibler", solver="mu")
     plsa, _ = yield "fit PLSA", partial(corpus.fit, ss.PLSA(20)), partial(nmf.fit, counts)
     ciss, svm = yield (
         "fit CISS",
@@ -80,11 +87,11 @@ def jobs(table, folder):
     split = counter.build_analyzer()
     words, _ = yield (
         "fit WordSpace",
-        partial(corpus.fit, ss.WordSpace(100)),
+        partial(corpus.fit, ss.WordSpace(100), min_df=5),
         lambda: Word2Vec(list(map(split, texts)), workers=2),
     )
     yield "fit BM25", partial(corpus.fit, ss.BM25()), None
-    yield "fit Rieger", partial(corpus.fit, ss.Rieger(), max_terms=2000), None
+    rieger, _ = yield "fit Rieger", partial(corpus.fit, ss.Rieger(), max_terms=2000), None
 
     yield "LSA transform", partial(lsa.transform, few), lambda: svd.transform(weighed(few))
     yield (
@@ -92,6 +99,17 @@ def jobs(table, folder):
         partial(plsa.transform, few),
         lambda: nmf.transform(counter.transform(few)),
     )
+    yield (
+        "kernel",
+        partial(lsa.kernel, few, few),
+        lambda: cosine_similarity(svd.transform(weighed(few)), svd.transform(weighed(few))),
+    )
+    yield (
+        "reconstruct",
+        partial(lsa.reconstruct, few[:100]),
+        lambda: svd.inverse_transform(svd.transform(weighed(few[:100]))),
+    )
+    yield "classify", partial(ciss.classify, table), lambda: svm.predict(weighed(texts))
     yield "predict", partial(ciss.predict, few), lambda: svm.predict(weighed(few))
     yield "evaluate", ciss.evaluate, lambda: classification_report(labels, svm.predict(X))
     index = NearestNeighbors(n_neighbors=10, metric="cosine").fit(vectors)
@@ -120,6 +138,15 @@ def jobs(table, folder):
         partial(words.similar_terms, term),
         partial(keyed.most_similar, term),
     )
+    pairs, ids = folder / "words.tsv", corpus.documents([], limit=200)["id"].tolist()
+    for path, names in ((pairs, words.terms[100:400]), (folder / "ids.tsv", ids)):
+        lines = (f"{a}\t{b}\t{n % 7}\n" for n, (a, b) in enumerate(itertools.pairwise(names)))
+        path.write_text("".join(lines))
+    yield (
+        "evaluate_word_pairs",
+        partial(words.evaluate_word_pairs, pairs),
+        partial(keyed.evaluate_word_pairs, pairs),
+    )
     yield "extend_class", partial(words.extend_class, seeds), partial(keyed.most_similar, seeds)
     yield "cluster_documents", partial(lsa.cluster_documents, 20), partial(KMeans(20).fit, vectors)
     yield (
@@ -132,7 +159,41 @@ def jobs(table, folder):
         partial(corpus.export, "term-vectors", folder / "a.bin"),
         partial(keyed.save_word2vec_format, folder / "b.bin", binary=True),
     )
+    (folder / "qrels").write_text("".join(f"{n}\t{id_}\t1\n" for n, id_ in enumerate(ids, 1)))
+    (workflow := folder / "workflow.toml").write_text(WORKFLOW)
+    table.to_parquet(folder / "corpus.parquet")
+    folded, _ = yield "fit CISS, with folds", partial(corpus.fit, ss.CISS(), name="folded"), None
+    som, _ = yield "fit_som", partial(corpus.fit_som, "lsa", 30), None
+    plot = corpus.plot
     for name, ours in {
+        "open": partial(ss.open, store),
+        "info": corpus.info,
+        "model": lambda: lsa.model,
+        "document_vectors": lambda: lsa.document_vectors.compute(),
+        "term_vectors": lambda: lsa.term_vectors.compute(),
+        "to_dask": lambda: corpus.matrix().to_dask().compute(),
+        "similarity": partial(lsa.similarity, *few[:2]),
+        "evaluate_search": partial(corpus.evaluate_search, few[:200], folder / "qrels"),
+        "evaluate_document_pairs": partial(lsa.evaluate_document_pairs, folder / "ids.tsv"),
+        "PLSA compare": lambda: ss.PLSA().compare(corpus.matrix("counts"), [10, 20]),
+        "PLSA coherence": lambda: plsa.model.coherence(corpus.matrix(like=plsa)),
+        "typical_documents": partial(plsa.typical_documents, 0),
+        "predict_proba": partial(folded.predict_proba, few),
+        "explain": partial(ciss.explain, texts[0]),
+        "documents_between": partial(ciss.documents_between, *ciss.classes[:2]),
+        **{name: partial(getattr(rieger, name), seeds) for name in RIEGER},
+        "som.place": partial(som.place, few),
+        "som.locate": partial(som.locate, ids),
+        "som.documents": partial(som.documents, 0, 0),
+        **{f"som.{name}": getattr(som, name) for name in SOM},
+        **{f"plot.{name}": getattr(plot, name) for name in FIGURES},
+        "plot.neighbourhood": partial(plot.neighbourhood, term),
+        "plot.shares": partial(plot.shares, "labels"),
+        "changes": lsa.changes,
+        "plan": partial(ss.plan, workflow),
+        "run": partial(ss.run, workflow),
+        "versions": partial(ss.versions, store),
+        "rollback": partial(ss.rollback, store, 7),
         "terms": corpus.terms,
         "documents": corpus.documents,
         "search": partial(corpus.search, query),
@@ -145,7 +206,6 @@ def jobs(table, folder):
         "senses": partial(lsa.senses, term),
         "thesaurus": words.thesaurus,
         "drift": lsa.drift,
-        "fit_som": partial(corpus.fit_som, "lsa", 30),
         "report": partial(corpus.report, folder / "report.html"),
         "verify": corpus.verify,
         "gc": partial(ss.gc, store),
@@ -161,7 +221,7 @@ def times(table):
             try:
                 name, *calls = remaining.send(results)
             except StopIteration:
-                return pd.DataFrame(rows, columns=["job", "ours", "peer"])
+                return rows
             results, seconds = [], []
             for call in calls:
                 started = time.perf_counter()
@@ -175,9 +235,7 @@ def compare(path, n_documents=None):
     warnings.simplefilter("ignore")
     table = pd.read_parquet(path, columns=["text", "labels"]).sample(frac=1, random_state=0)
     times(table[:300])
-    result = times(table[: n_documents and int(n_documents)])
-    result["ratio"] = result["peer"] / result["ours"]
-    print(result.sort_values(["ratio", "ours"]).round(3).to_string(index=False))
+    gaps(times(table[: n_documents and int(n_documents)]))
 
 
 if __name__ == "__main__":

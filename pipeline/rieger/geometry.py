@@ -1,0 +1,46 @@
+"""Where Rieger's space places terms, and how it scores them."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from semspace.pipeline.geometry import Geometry
+from semspace.pipeline.rieger.tables import alpha_rows, delta_rows
+from semspace.storage.rows import Array
+
+if TYPE_CHECKING:
+    pass
+
+
+class RiegerGeometry(Geometry):
+    """Terms are at their meaning points, and are scored by δ."""
+
+    def comparing(self) -> Callable[[Array], Array]:
+        """Distances are all positive, so meaning points share a direction. It is taken out."""
+        mean = self.array("components").mean(axis=0, dtype=float)
+        return partial(_without_direction, mean / (np.linalg.norm(mean) or 1))
+
+    def loadings(self) -> Array:
+        points = self.array("components")
+        centred: Array = points - points.mean(axis=0)
+        return centred
+
+    def term_scoring(self) -> Callable[[Array], Array]:
+        delta = self.tiles("delta")
+        return partial(_closeness, partial(delta_rows, delta, self.entry.facts["band_size"]))
+
+    def rows(self, name: str, columns: Array) -> Array:
+        read = alpha_rows if name == "alpha" else delta_rows
+        return read(self.tiles(name), self.entry.facts["band_size"], columns)
+
+
+def _without_direction(unit: Array, vectors: Array) -> Array:
+    rest: Array = vectors - (vectors @ unit)[..., None] * unit
+    return rest.astype(np.float32)
+
+
+def _closeness(read: Callable[[Array], Array], columns: Array) -> Array:
+    scores: Array = 1 / (1 + read(columns))
+    return scores

@@ -1,0 +1,66 @@
+"""A corpus's spaces, and choosing the one that suits a question."""
+
+from collections.abc import Iterator, Mapping
+from itertools import chain
+from typing import TYPE_CHECKING, TypeVar
+
+from semspace.pipeline.kinds import open_space
+from semspace.pipeline.space import Space
+from semspace.pipeline.text.analyser import AnalyserFunction
+from semspace.storage.errors import InputError, NotFoundError, listing
+from semspace.storage.store import Store
+
+if TYPE_CHECKING:
+    from semspace.pipeline.maps.som import SOM
+
+Kind = TypeVar("Kind", bound=Space)
+
+
+class Spaces(Mapping[str, Space]):
+    """A corpus's spaces by name."""
+
+    def __init__(self, store: Store, analyser: AnalyserFunction | None) -> None:
+        self._spaces = {name: open_space(store, name, analyser) for name in store.manifest.spaces}
+
+    def __getitem__(self, name: str) -> Space:
+        if name not in self._spaces:
+            remedy = f"It has {listing(self)}." if self else "Fit one with `semspace fit`."
+            raise NotFoundError(f"The store has no space {name!r}. {remedy}")
+        return self._spaces[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._spaces)
+
+    def __len__(self) -> int:
+        return len(self._spaces)
+
+    def __repr__(self) -> str:
+        return repr(self._spaces)
+
+    def choose(self, name: str | None = None, *kinds: str) -> Space:
+        """The named space. Or else one of the first kind that there is; or else any with axes."""
+        if name:
+            return self[name]
+        for kind in kinds or ["lsa"]:
+            of_kind = (space for space in self.values() if space.kind == kind)
+            if space := self.get(kind) or next(of_kind, None):
+                return space
+        with_axes = (name for name, space in self.items() if space.entry.n_axes)
+        return self[next(chain(with_axes, self, kinds), "lsa")]
+
+
+def of_kind(spaces: Spaces, name: str | None, kind: type[Kind], work: str) -> Kind:
+    space = spaces.choose(name, kind.kind)
+    if not isinstance(space, kind):
+        cause = f"{name!r} is of the kind {space.kind}" if name else "the store has none"
+        raise InputError(
+            f"{work} needs a space of the kind {kind.kind}, and {cause}. "
+            f"Fit one with `semspace fit STORE {kind.kind}`."
+        )
+    return space
+
+
+def map_of(spaces: Spaces, name: str | None) -> "SOM":
+    """That of the named space, or else the first that there is."""
+    mapped = (own for own, space in spaces.items() if space.entry.som)
+    return spaces.choose(name or next(mapped, None), "ciss").som
