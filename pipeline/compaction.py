@@ -12,14 +12,15 @@ from msgspec.structs import replace
 
 from semspace.pipeline.execution.graphs import map_items
 from semspace.pipeline.execution.resources import current
-from semspace.pipeline.placing import with_documents_placed
 from semspace.pipeline.shuffle import TASK_BYTES
+from semspace.pipeline.spaces.placing import with_documents_placed
+from semspace.pipeline.text.strings import distinct
 from semspace.storage.manifest import Manifest, ShardEntry
 from semspace.storage.objects import Writer
 from semspace.storage.rows import Rows, stacked
 from semspace.storage.shards import Shard
 from semspace.storage.store import Store
-from semspace.storage.tables import concat, contiguous, distinct
+from semspace.storage.tables import concat, contiguous
 
 _MASKED_SHARE = 0.25
 _SMALL_NNZ, _SMALL_ROWS = 100_000, 1000

@@ -11,8 +11,8 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
-from semspace.pipeline.matrix import ShardedMatrix
-from semspace.pipeline.products import project
+from semspace.pipeline.matrices.matrix import ShardedMatrix
+from semspace.pipeline.matrices.products import project
 from semspace.storage.errors import InputError
 from semspace.storage.rows import Array, Rows
 

@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from semspace.pipeline.execution.graphs import map_items
 from semspace.pipeline.execution.resources import current
-from semspace.pipeline.statistics import entropy
-from semspace.pipeline.vocabulary import by_count
+from semspace.pipeline.matrices.statistics import entropy
+from semspace.pipeline.matrices.vocabulary import by_count
 from semspace.storage.errors import DamageError, check_count
 from semspace.storage.manifest import Stored, stored_objects
 from semspace.storage.objects import Reader

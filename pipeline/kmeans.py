@@ -1,17 +1,18 @@
 """Spherical k-means, on points in memory or in blocks."""
 
-import warnings
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from semspace.pipeline.execution import graphs
-from semspace.pipeline.execution.resources import Resources
-from semspace.pipeline.latent import unit_rows
-from semspace.pipeline.matrix import add_arrays
+from semspace.pipeline.execution.resources import Resources, current
+from semspace.pipeline.matrices.matrix import add_arrays
+from semspace.pipeline.spaces.latent import unit_rows
 from semspace.storage.errors import InputError, check_count
 from semspace.storage.rows import Array
 
@@ -20,21 +21,18 @@ _MOST_TRIES = 10  # one often joins two clusters, which later rounds seldom part
 _WORK = 150_000_000  # points × axes × clusters, over all tries
 _SAMPLE = 20_000
 _SAMPLE_PER_CLUSTER = 10
+_SEEDING_SAMPLE, _SEEDING_PER_CLUSTER = 4000, 50
 _MOST_PASSES = 50
 _LEAST_GAIN = 1e-4
 
 
 def rough_clusters(points: Array, n: int, seed: int, work: float = _WORK) -> Array:
-    """The cluster of each point, after a few rounds. There may be fewer than n."""
-    from sklearn.cluster import KMeans
-    from sklearn.exceptions import ConvergenceWarning
-
+    """Each point's Euclidean cluster, after a few rounds. There may be fewer than n."""
     n_tries = min(max(int(work) // (points.size * n), 1), _MOST_TRIES)
-    kmeans = KMeans(min(n, len(points)), n_init=n_tries, max_iter=_ROUNDS, random_state=seed)
-    with threadpool_limits(1), warnings.catch_warnings():  # threads would change the rounding
-        warnings.simplefilter("ignore", ConvergenceWarning)  # about fewer distinct points
-        clusters: Array = kmeans.fit_predict(points)
-    return clusters
+    attempt = partial(_attempt, points, min(n, len(points)), seed)
+    with threadpool_limits(1, "blas"):  # threads would change the rounding
+        tries = graphs.map_items(attempt, range(n_tries), current().here)
+    return max(tries, key=itemgetter(0))[1]
 
 
 def centres(
@@ -77,7 +75,11 @@ def sample_of(
 def assign(points: Array, centres: Array) -> tuple[Array, Array]:
     """Each point's cluster and its cosine to the centre. A point of zeros gets -1."""
     cosines = points @ centres.T
-    return np.where(points.any(axis=1), cosines.argmax(axis=1), -1), cosines.max(axis=1)
+    clusters = cosines.argmax(axis=1)
+    best = cosines[np.arange(len(points)), clusters]
+    doubtful = np.flatnonzero(best == 0)
+    clusters[doubtful[~points[doubtful].any(axis=1)]] = -1
+    return clusters, best
 
 
 def sizes(clusters: Array, n: int) -> Array:
@@ -89,7 +91,9 @@ def members(clusters: Array, n: int) -> Any:
     """Clusters × points, sparse. Cluster -1 is left out."""
     import scipy.sparse
 
-    return scipy.sparse.eye(n + 1, n, format="csr", dtype=np.float32)[clusters].T.tocsr()
+    is_member = clusters >= 0
+    ones, indptr = np.ones(is_member.sum(), np.float32), np.r_[0, np.cumsum(is_member)]
+    return scipy.sparse.csc_matrix((ones, clusters[is_member], indptr), (n, len(clusters)))
 
 
 def totals_of(points: Array, clusters: Array, n: int) -> Array:
@@ -97,12 +101,48 @@ def totals_of(points: Array, clusters: Array, n: int) -> Array:
     return np.column_stack([members(clusters, n) @ points, sizes(clusters, n)])
 
 
+def _attempt(points: Array, n: int, seed: int, number: int) -> tuple[float, Array]:
+    """How much of the points' squares the clusters explain, and the clusters."""
+    rng = np.random.default_rng([seed, number])
+    drawn = rng.permutation(len(points))[: max(_SEEDING_SAMPLE, _SEEDING_PER_CLUSTER * n)]
+    means, clusters = _far_apart(points[drawn], n, rng), np.full(len(points), -1)
+    for _ in range(_ROUNDS):
+        scores = points @ means.T
+        scores -= np.einsum("ij,ij->i", means, means) / 2
+        earlier, clusters = clusters, scores.argmax(axis=1)
+        if np.array_equal(earlier, clusters):
+            break
+        sums, counts = members(clusters, n) @ points, sizes(clusters, n)[:, None]
+        np.divide(sums, counts, out=means, where=counts > 0)
+    return float(np.sum(means * sums, dtype=float)), clusters
+
+
+def _far_apart(points: Array, n: int, rng: np.random.Generator) -> Array:
+    """Greedy k-means++ (Arthur and Vassilvitskii 2007), from points in random order."""
+    squares = np.einsum("ij,ij->i", points, points)
+
+    def gaps_to(rows: Array) -> Array:
+        gaps: Array = squares[rows, None] + squares - 2 * points[rows] @ points.T
+        return np.maximum(gaps, 0, out=gaps)
+
+    chosen, (gaps,) = [0], gaps_to(np.array([0]))
+    for draws in rng.random((n - 1, 2 + int(math.log(n)))):
+        ends = np.cumsum(gaps, dtype=float)
+        candidates = np.searchsorted(ends, draws * ends[-1])
+        outcomes = np.minimum(gaps_to(candidates), gaps)
+        best = outcomes.sum(axis=1).argmin()
+        chosen.append(candidates[best])
+        gaps = outcomes[best]
+    return points[chosen]
+
+
 def _sample(
     load: Callable[[Any], Array], share: float, seed: int, numbered: tuple[int, Any]
 ) -> Array:
     points = load(numbered[1])
     is_drawn = np.random.default_rng([seed, numbered[0]]).random(len(points)) < share
-    sample: Array = points[is_drawn & points.any(axis=1)]
+    drawn = points[is_drawn]
+    sample: Array = drawn[drawn.any(axis=1)]
     return sample
 
 

@@ -29,6 +29,11 @@ class Points:
         cosines *= self.inverse_lengths
         return cosines
 
+    def cosines_of_pairs(self, first: Array, second: Array) -> Array:
+        products = np.einsum("ij,ij->i", self.vectors[first], self.vectors[second])
+        cosines: Array = products * self.inverse_lengths[first] * self.inverse_lengths[second]
+        return cosines
+
 
 def top(scores: Array, n: int) -> Array:
     """The positions of the n highest scores, highest first. Ties go to the earlier one."""

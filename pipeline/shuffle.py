@@ -18,7 +18,7 @@ import pyarrow as pa
 from semspace.pipeline.execution.graphs import map_items
 from semspace.pipeline.execution.jit import kernel
 from semspace.pipeline.execution.resources import Resources
-from semspace.pipeline.matrix import balanced
+from semspace.pipeline.matrices.matrix import balanced
 from semspace.storage.folders import Folder
 from semspace.storage.rows import Array
 from semspace.storage.spill import Extent, Spill, spill
@@ -59,7 +59,7 @@ def shuffle(
     with spill(near, is_shared=bool(resources.client)) as files:
         if resources.client and not files.is_shared:
             log.info("%s runs on this machine, since workers cannot write to %s", name, near)
-            resources = replace(resources, client=None)
+            resources = resources.here
         split = _Split(files, key, n_buckets, fan_out, width=fan_out ** (n_rounds - 1))
         scatter = partial(_scatter, produce, split)
         scattered = map_items(scatter, list(enumerate(items)), resources, name)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from semspace.pipeline.identity import text_digests, with_made_ids
+from semspace.pipeline.ingest.identity import text_digests, with_made_ids
 from semspace.pipeline.text.analyser import Analyser
 from semspace.pipeline.text.passages import passages
 from semspace.storage.errors import InputError

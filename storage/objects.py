@@ -127,9 +127,7 @@ class Writer(Reader):
 
     def write_table(self, name: str, table: pa.Table) -> Stored:
         sink = pa.BufferOutputStream()
-        pq.write_table(
-            table, sink, compression="snappy", use_dictionary=False, write_statistics=False
-        )
+        pq.write_table(table, sink, compression="lz4", use_dictionary=False, write_statistics=False)
         return self.write_file(f"{name}.parquet", sink.getvalue())
 
     def write_array(self, name: str, array: Array) -> Stored:

@@ -42,11 +42,11 @@ class Rows(NamedTuple):
 
     def take(self, rows: Array) -> Self:
         """The rows at these positions. The work follows their size, not the block's."""
-        taken = self._as_scipy()[rows]
+        taken = self.as_scipy()[rows]
         return self._replace(indptr=taken.indptr, indices=taken.indices, data=taken.data)
 
     def transposed(self) -> Self:
-        turned = self._as_scipy().tocsc()
+        turned = self.as_scipy().tocsc()
         return type(self)(turned.indptr, turned.indices, turned.data, self.n_rows)
 
     def without_zeros(self) -> Self:
@@ -74,9 +74,10 @@ class Rows(NamedTuple):
 
     def to_scipy(self) -> "scipy.sparse.csr_matrix":
         """A copy in canonical form."""
-        return self._as_scipy().sorted_indices()
+        return self.as_scipy().sorted_indices()
 
-    def _as_scipy(self) -> "scipy.sparse.csr_matrix":
+    def as_scipy(self) -> "scipy.sparse.csr_matrix":
+        """A view, with the columns of a row in no order."""
         import scipy.sparse
 
         arrays = (self.data, self.indices, self.indptr)

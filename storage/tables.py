@@ -153,10 +153,20 @@ def join(parts: Sequence[pa.Array], separator: str) -> pa.Array:
 
 def to_frame(table: pa.Table) -> "pd.DataFrame":
     """A DataFrame with Python lists for list columns, and no integers turned into floats."""
+    lists = {field.name: table[field.name] for field in table.schema if is_list(field.type)}
+    for name in lists:
+        table = table.set_column(table.column_names.index(name), name, pa.nulls(len(table)))
     frame = table.to_pandas(integer_object_nulls=True, use_threads=False)
-    for field in table.schema:
-        if is_list(field.type):
-            absent: list[str] | None = [] if field.name == "labels" else None
-            rows = (absent if row is None else row for row in table[field.name].to_pylist())
-            frame[field.name] = np.fromiter(rows, object, len(table))
+    for name, column in lists.items():
+        cells = _python_lists(contiguous(column))
+        if name != "labels":  # of which none is an empty list
+            cells[np.asarray(column.is_null())] = None
+        frame[name] = cells
     return frame
+
+
+def _python_lists(lists: pa.Array) -> Array:
+    """Several times faster than `to_pylist`, which makes an Arrow array of each."""
+    items, lengths = lists.flatten().to_pylist(), lists.value_lengths().fill_null(0)
+    bounds = itertools.pairwise([0, *np.cumsum(lengths).tolist()])
+    return np.fromiter((items[start:stop] for start, stop in bounds), object, len(lists))

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from semspace.pipeline import inspection
-from semspace.pipeline.cards import Row, card
-from semspace.pipeline.corpus_matrix import CorpusMatrix
-from semspace.pipeline.fit_options import fit_options
-from semspace.pipeline.kinds import kind_of
-from semspace.pipeline.space import Space
+from semspace.pipeline.matrices.corpus_matrix import CorpusMatrix
+from semspace.pipeline.matrices.vocabulary import DEFAULT_MAX_TERMS, MatrixOptions
+from semspace.pipeline.spaces.cards import Row, card
+from semspace.pipeline.spaces.fit_options import fit_options
+from semspace.pipeline.spaces.kinds import kind_of
+from semspace.pipeline.spaces.space import Space
 from semspace.pipeline.text.analyser import Analyser, AnalyserFunction, Text
-from semspace.pipeline.vocabulary import DEFAULT_MAX_TERMS, MatrixOptions
 from semspace.storage.shards import Where
 from semspace.storage.store import PathLike, Store
 from semspace.storage.tables import to_frame
@@ -114,7 +114,7 @@ class Corpus:
         `on` names a space in which CISS is to learn, in place of the terms.
         With `warm_start`, the solver begins at the space that it replaces.
         """
-        from semspace.pipeline.fitting import fit_space
+        from semspace.pipeline.spaces.fitting import fit_space
 
         started, kind = time.perf_counter(), kind_of(model)
         name = name or kind.kind

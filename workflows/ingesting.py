@@ -6,9 +6,9 @@ import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from semspace.pipeline.drift import unknown_shares
-from semspace.pipeline.ingest import Ingested, Ingestion, IngestOptions
-from semspace.pipeline.kinds import open_space
+from semspace.pipeline.ingest.ingestion import Ingested, Ingestion, IngestOptions
+from semspace.pipeline.spaces.drift import unknown_shares
+from semspace.pipeline.spaces.kinds import open_space
 from semspace.pipeline.text.analyser import AnalyserFunction
 from semspace.pipeline.text.options import TextOptions
 from semspace.storage.inputs.options import ReadOptions

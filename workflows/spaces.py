@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from itertools import chain
 from typing import TYPE_CHECKING, TypeVar
 
-from semspace.pipeline.kinds import open_space
-from semspace.pipeline.space import Space
+from semspace.pipeline.spaces.kinds import open_space
+from semspace.pipeline.spaces.space import Space
 from semspace.pipeline.text.analyser import AnalyserFunction
 from semspace.storage.errors import InputError, NotFoundError, listing
 from semspace.storage.store import Store

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from semspace.pipeline.lsa.model import LSA as LSA
     from semspace.pipeline.plsa.model import PLSA as PLSA
     from semspace.pipeline.rieger.model import Rieger as Rieger
-    from semspace.pipeline.space import Space as Space
+    from semspace.pipeline.spaces.space import Space as Space
     from semspace.pipeline.wordspace.model import WordSpace as WordSpace
     from semspace.storage.errors import SemspaceError as SemspaceError
     from semspace.storage.errors import SemspaceWarning as SemspaceWarning
@@ -38,7 +38,7 @@ _MODULES = {
     "Corpus": "workflows.corpus",
     "SemspaceError": "storage.errors",
     "SemspaceWarning": "storage.errors",
-    "Space": "pipeline.space",
+    "Space": "pipeline.spaces.space",
     "ingest": "workflows.ingesting",
     "gc": "workflows.stores",
     "open": "workflows.stores",

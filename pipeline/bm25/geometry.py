@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from semspace.pipeline.bm25.index import Index, Matches, idf, write_index
 from semspace.pipeline.execution import cache
-from semspace.pipeline.geometry import Geometry
+from semspace.pipeline.spaces.geometry import Geometry
 from semspace.storage.errors import InputError
 from semspace.storage.manifest import Stored
 from semspace.storage.objects import Writer

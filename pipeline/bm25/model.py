@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from semspace.pipeline.bm25.index import damping, idf
 from semspace.pipeline.estimator import Model
-from semspace.pipeline.matrix import ShardedMatrix, add_arrays
+from semspace.pipeline.matrices.matrix import ShardedMatrix, add_arrays
 from semspace.storage.errors import InputError, check_range
 from semspace.storage.rows import Array, Rows, stacked
 

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Self
 
 from semspace.pipeline.bm25.geometry import BM25Geometry
 from semspace.pipeline.search.fusion import Search
-from semspace.pipeline.space import Space
-from semspace.pipeline.succession import Succession
+from semspace.pipeline.spaces.space import Space
+from semspace.pipeline.spaces.succession import Succession
 from semspace.pipeline.text.analyser import Text
 from semspace.storage.shards import Where
 

@@ -14,7 +14,7 @@ from semspace.pipeline.ciss.geometry import CISSGeometry
 from semspace.pipeline.ciss.labels import check_spellings, indicator_rows, label_lists
 from semspace.pipeline.execution import graphs
 from semspace.pipeline.execution.resources import current
-from semspace.pipeline.placed import Block, drawn
+from semspace.pipeline.spaces.placed import Block, drawn
 from semspace.storage.errors import InputError, listing
 from semspace.storage.manifest import SpaceEntry
 from semspace.storage.rows import Array

@@ -12,7 +12,7 @@ import numpy as np
 
 from semspace.pipeline.ciss.labels import Labels, labelled_rows
 from semspace.pipeline.execution import graphs
-from semspace.pipeline.matrix import ShardedMatrix
+from semspace.pipeline.matrices.matrix import ShardedMatrix
 from semspace.storage.checkpoints import Checkpoints, Handle
 from semspace.storage.rows import Array, Rows, stacked
 

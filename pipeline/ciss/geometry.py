@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from semspace.pipeline.ciss.decisions import Rule
-from semspace.pipeline.geometry import Geometry
-from semspace.pipeline.products import project
+from semspace.pipeline.matrices.products import project
+from semspace.pipeline.spaces.geometry import Geometry
 from semspace.storage.rows import Array, Rows
 
 if TYPE_CHECKING:

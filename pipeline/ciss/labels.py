@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from semspace.pipeline.execution import graphs
-from semspace.pipeline.matrix import ShardedMatrix
+from semspace.pipeline.matrices.matrix import ShardedMatrix
 from semspace.storage.errors import InputError, listing
 from semspace.storage.rows import Array, Rows
 from semspace.storage.shards import Shard

@@ -14,7 +14,7 @@ from semspace.pipeline.ciss.geometry import decision_values
 from semspace.pipeline.ciss.labels import Labels, class_sizes
 from semspace.pipeline.ciss.training import CANDIDATES, Settings, train
 from semspace.pipeline.estimator import Model
-from semspace.pipeline.matrix import ShardedMatrix
+from semspace.pipeline.matrices.matrix import ShardedMatrix
 from semspace.storage.errors import (
     InputError,
     SemspaceWarning,

@@ -22,7 +22,7 @@ from semspace.pipeline.execution import graphs
 from semspace.pipeline.execution.intrinsics import LANES
 from semspace.pipeline.execution.progress import stage
 from semspace.pipeline.execution.resources import Resources, release_memory
-from semspace.pipeline.matrix import ShardedMatrix, add_arrays
+from semspace.pipeline.matrices.matrix import ShardedMatrix, add_arrays
 from semspace.storage.checkpoints import Checkpoints, Handle
 
 log = logging.getLogger(__name__)

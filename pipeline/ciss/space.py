@@ -12,7 +12,7 @@ from semspace.pipeline.ciss.geometry import CISSGeometry
 from semspace.pipeline.ciss.labels import indicator_rows, label_lists
 from semspace.pipeline.ciss.succession import CISSSuccession
 from semspace.pipeline.neighbours import top
-from semspace.pipeline.space import Space
+from semspace.pipeline.spaces.space import Space
 from semspace.pipeline.text.analyser import Text
 from semspace.storage.errors import (
     InputError,

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 import pyarrow as pa
 
-from semspace.pipeline.changes import SAME_COSINE, Matching
 from semspace.pipeline.ciss.geometry import CISSGeometry
 from semspace.pipeline.ciss.labels import indicator_rows, label_lists
-from semspace.pipeline.latent import unit_rows
-from semspace.pipeline.matrix import ShardedMatrix
-from semspace.pipeline.succession import Loss, Succession
+from semspace.pipeline.matrices.matrix import ShardedMatrix
+from semspace.pipeline.spaces.changes import SAME_COSINE, Matching
+from semspace.pipeline.spaces.latent import unit_rows
+from semspace.pipeline.spaces.succession import Loss, Succession
 from semspace.storage.rows import Array, Rows
 from semspace.storage.shards import Shard
 

@@ -1,6 +1,8 @@
 """The workers, memory and scheduler that the work may use."""
 
 import ctypes
+import functools
+import os
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -50,6 +52,11 @@ class Resources:
         return (
             sum(worker.threads for worker in self.client.workers()) if self.client else self.workers
         )
+
+    @property
+    def here(self) -> Self:
+        """This machine alone, for work on what is in its memory."""
+        return replace(self, client=None)
 
     def reserving(self, model_bytes: int, task_bytes: int, work: str, remedy: str = "") -> Self:
         """Share out the memory: the model first, then as many tasks as fit, the rest to the cache.
@@ -117,7 +124,12 @@ def resources(
 
 
 def resident_bytes() -> int:
-    return int(psutil.Process().memory_info().rss)
+    return int(_process(os.getpid()).memory_info().rss)
+
+
+@functools.cache
+def _process(pid: int) -> psutil.Process:
+    return psutil.Process(pid)
 
 
 def release_memory() -> None:

@@ -9,15 +9,15 @@ import numpy as np
 import pyarrow as pa
 
 from semspace.pipeline import kmeans
-from semspace.pipeline.corpus_matrix import WeightedShards
 from semspace.pipeline.execution import cache, graphs
 from semspace.pipeline.execution.resources import current
-from semspace.pipeline.geometry import Geometry
-from semspace.pipeline.latent import unit_rows
-from semspace.pipeline.matrix import LOADING_BYTES_PER_NNZ, add_arrays
+from semspace.pipeline.matrices.corpus_matrix import WeightedShards
+from semspace.pipeline.matrices.matrix import LOADING_BYTES_PER_NNZ, add_arrays
+from semspace.pipeline.matrices.vocabulary import Vocabulary
 from semspace.pipeline.neighbours import top
-from semspace.pipeline.placed import Block, live_vectors
-from semspace.pipeline.vocabulary import Vocabulary
+from semspace.pipeline.spaces.geometry import Geometry
+from semspace.pipeline.spaces.latent import unit_rows
+from semspace.pipeline.spaces.placed import Block, live_vectors
 from semspace.storage.errors import check_count
 from semspace.storage.rows import Array, Rows
 from semspace.storage.shards import Shard
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 Assigned = tuple[pa.Table, Array, Array]  # names, clusters and scores
 
 _LABEL_TERMS, _SHOWN_TERMS = 3, 10
-_START_BYTES = 150_000_000  # for scikit-learn and its sample, which come once the cache is full
+_START_BYTES = 50_000_000  # for the sample and its tries, which come once the cache is full
 _TERMS_PER_BLOCK = 10_000
 _FRAME_BYTES_PER_ROW = 200
 
@@ -100,7 +100,7 @@ def of_terms(geometry: Geometry, n: int, seed: int) -> Clusters:
     centres = kmeans.centres(np.asarray, blocks, len(points), n, seed, current())
     parts = [kmeans.assign(block, centres) for block in blocks]
     clusters, scores = map(np.concatenate, zip(*parts, strict=True))
-    groups, terms = kmeans.members(clusters, len(centres)).sorted_indices(), []
+    groups, terms = kmeans.members(clusters, len(centres)).tocsr(), []
     for columns in np.split(groups.indices, groups.indptr[1:-1]):
         central = top(scores[columns], max(len(columns) // 2, _SHOWN_TERMS))
         terms.append(vocabulary.shown(columns[np.sort(central)[:_SHOWN_TERMS]]))
@@ -110,7 +110,7 @@ def of_terms(geometry: Geometry, n: int, seed: int) -> Clusters:
 
 def count_terms(rows: Rows, clusters: Array, n: int) -> Any:
     """Clusters × terms, sparse: the documents that hold each term."""
-    return kmeans.members(clusters, n) @ rows._replace(data=np.sign(rows.data)).to_scipy()
+    return kmeans.members(clusters, n).tocsr() @ rows._replace(data=np.sign(rows.data)).as_scipy()
 
 
 def telling_terms(counts: Any, sizes: Array, vocabulary: Vocabulary) -> list[list[str]]:

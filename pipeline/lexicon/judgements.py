@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from semspace.pipeline.geometry import Geometry
-from semspace.pipeline.latent import unit_rows
-from semspace.pipeline.lexicon.thesaurus import blocks_of
+from semspace.pipeline.neighbours import Points
+from semspace.pipeline.spaces.geometry import Geometry
 from semspace.storage.errors import InputError, listing
 from semspace.storage.inputs.options import ReadOptions
 from semspace.storage.inputs.pairs import Pair, read_pairs
@@ -22,14 +21,10 @@ log = logging.getLogger(__name__)
 
 
 def of_words(geometry: Geometry, path: PathLike, reading: dict[str, Any]) -> dict[str, Any]:
-    pairs, scoring = read_pairs(path, ReadOptions.of(**reading)), geometry.term_scoring()
+    pairs = read_pairs(path, ReadOptions.of(**reading))
     found = {word: geometry.find_column(word) for word in _names(pairs)}
-
-    def score(first: Array, second: Array) -> Array:
-        blocks = blocks_of(np.arange(len(first)), len(geometry.vocabulary))
-        return np.concatenate([scoring(first[b])[np.arange(len(b)), second[b]] for b in blocks])
-
-    return _agreement(pairs, {word: column for word, column in found.items() if column >= 0}, score)
+    columns = {word: column for word, column in found.items() if column >= 0}
+    return _agreement(pairs, columns, geometry.pair_scores)
 
 
 def of_documents(
@@ -48,9 +43,8 @@ def of_documents(
         vectors |= zip(table["id"].to_pylist(), block, strict=True)
 
     def score(first: Array, second: Array) -> Array:
-        points = unit_rows(geometry.comparing()(np.array(list(vectors.values()))))
-        scores: Array = np.einsum("ij,ij->i", points[first], points[second])
-        return scores
+        points = Points.of(geometry.comparing()(np.array(list(vectors.values()))))
+        return points.cosines_of_pairs(first, second)
 
     return _agreement(pairs, {id_: place for place, id_ in enumerate(vectors)}, score)
 

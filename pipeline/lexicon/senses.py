@@ -10,15 +10,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from semspace.pipeline import kmeans
-from semspace.pipeline.corpus_matrix import WeightedShards
 from semspace.pipeline.execution import cache, graphs
 from semspace.pipeline.execution.resources import current
-from semspace.pipeline.geometry import Geometry
-from semspace.pipeline.latent import Latent, unit_rows
 from semspace.pipeline.lexicon.clusters import count_terms, telling_terms
+from semspace.pipeline.matrices.corpus_matrix import WeightedShards
+from semspace.pipeline.matrices.vocabulary import Vocabulary
 from semspace.pipeline.neighbours import top
+from semspace.pipeline.spaces.geometry import Geometry
+from semspace.pipeline.spaces.latent import Latent, unit_rows
 from semspace.pipeline.text.analyser import Text
-from semspace.pipeline.vocabulary import Vocabulary
 from semspace.storage.errors import InputError, check_count
 from semspace.storage.rows import Array, Rows, stacked
 from semspace.storage.shards import Shard

@@ -9,8 +9,8 @@ from threadpoolctl import threadpool_limits
 
 from semspace.pipeline.execution import graphs
 from semspace.pipeline.execution.resources import current
-from semspace.pipeline.geometry import Geometry
 from semspace.pipeline.neighbours import BestOfRows
+from semspace.pipeline.spaces.geometry import Geometry
 from semspace.storage.errors import check_count
 from semspace.storage.rows import Array
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from semspace.pipeline.geometry import Geometry
-from semspace.pipeline.products import project
+from semspace.pipeline.matrices.products import project
+from semspace.pipeline.spaces.geometry import Geometry
 from semspace.storage.errors import check_range
 from semspace.storage.rows import Array, Rows
 

@@ -19,7 +19,7 @@ from semspace.pipeline.execution.intrinsics import (
     zero_lanes,
 )
 from semspace.pipeline.execution.jit import kernel
-from semspace.pipeline.matrix import ShardedMatrix
+from semspace.pipeline.matrices.matrix import ShardedMatrix
 from semspace.storage.objects import checksum
 from semspace.storage.rows import Array, Rows
 
@@ -35,9 +35,9 @@ def gram_product(matrix: ShardedMatrix, block: Array) -> Array:
 
 
 def squared_column_norms(matrix: ShardedMatrix) -> Array:
-    return matrix.remembered(
-        partial(_partition_squares, matrix.n_columns), "squares", is_first=True
-    )
+    n_columns = matrix.n_columns  # it tells X from Xᵀ
+    step = partial(_partition_squares, n_columns)
+    return matrix.remembered(step, f"squares-{n_columns}", is_first=True)
 
 
 def _partition_product(panels: Array, blocks: Iterator[Rows]) -> Array:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from semspace.pipeline.matrix import ShardedMatrix
-from semspace.pipeline.products import project
-from semspace.pipeline.slices import Slice, slices_of
+from semspace.pipeline.matrices.matrix import ShardedMatrix
+from semspace.pipeline.matrices.products import project
+from semspace.pipeline.matrices.slices import Slice, slices_of
 from semspace.storage.rows import Array, Rows, stacked
 from semspace.storage.shards import Shard
 

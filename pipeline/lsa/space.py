@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from semspace.pipeline.lsa.geometry import LSAGeometry
 from semspace.pipeline.lsa.succession import LSASuccession
 from semspace.pipeline.neighbours import Points
-from semspace.pipeline.space import Space
+from semspace.pipeline.spaces.space import Space
 from semspace.pipeline.text.analyser import Text
 from semspace.storage.rows import Array
 from semspace.storage.shards import Where

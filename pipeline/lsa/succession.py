@@ -7,14 +7,14 @@ import numpy as np
 
 from semspace.pipeline.lsa.geometry import LSAGeometry
 from semspace.pipeline.lsa.residuals import fresh_to_fitted, residual_sums
-from semspace.pipeline.matrix import ShardedMatrix
-from semspace.pipeline.succession import Loss, Succession
-from semspace.pipeline.vocabulary import Vocabulary
+from semspace.pipeline.matrices.matrix import ShardedMatrix
+from semspace.pipeline.matrices.vocabulary import Vocabulary
+from semspace.pipeline.spaces.succession import Loss, Succession
 from semspace.storage.rows import Array
 
 if TYPE_CHECKING:
-    from semspace.pipeline.corpus_matrix import CorpusMatrix
     from semspace.pipeline.estimator import Model
+    from semspace.pipeline.matrices.corpus_matrix import CorpusMatrix
 
 
 _MOST_NEW = 0.25  # of the documents; with more, a warm start saves nothing
@@ -39,7 +39,7 @@ class LSASuccession(Succession[LSAGeometry]):
                 if name != "partitions"
             )
             or n_documents < self.entry.lineage["learnt_from"]
-            or sum(matrix.blocks[number].n_rows for number in new) > _MOST_NEW * n_documents
+            or sum(block.n_rows for block in new) > _MOST_NEW * n_documents
         ):
             return {}
         runners_up = self._over(matrix.vocabulary, self.geometry.array("runners_up"))

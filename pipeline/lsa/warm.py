@@ -3,13 +3,14 @@
 The block is narrower than the axes are many, so it mixes them. A few products sort them out again.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from semspace.pipeline.lsa.gram import gram_product
-from semspace.pipeline.matrix import ShardedMatrix
+from semspace.pipeline.matrices.matrix import Block, ShardedMatrix
 from semspace.storage.checkpoints import Checkpoints
 from semspace.storage.rows import Array
 
@@ -20,7 +21,7 @@ _NOISE = 0.15  # with less, the solver may stop before it has found an axis that
 class Earlier(NamedTuple):
     axes: Array  # terms × axes, with zeros for the terms that are new
     eigenvalues: Array  # one for each axis but the runners-up, which come last
-    new_blocks: list[int]
+    new_blocks: Sequence[Block]
 
 
 def warm_block(
@@ -34,8 +35,7 @@ def warm_block(
         axes.dtype
     )
     if earlier.new_blocks:  # a new theme may share no term with any earlier axis
-        blocks = [matrix.blocks[number] for number in earlier.new_blocks]
-        added = replace(matrix, blocks=blocks, checkpoints=Checkpoints())
+        added = replace(matrix, blocks=earlier.new_blocks, checkpoints=Checkpoints())
         directions, gains = _strongest_outside(axes, added, noise)
         mixing = np.sqrt(np.minimum(gains / last, 1))[:, None] * rng.standard_normal((width, width))
         block += directions @ mixing.astype(axes.dtype)

@@ -11,12 +11,12 @@ from threadpoolctl import threadpool_limits
 from semspace.pipeline import kmeans
 from semspace.pipeline.ciss.geometry import CISSGeometry
 from semspace.pipeline.execution import cache, graphs
-from semspace.pipeline.geometry import Geometry
-from semspace.pipeline.kinds import open_space
 from semspace.pipeline.maps import kohonen, regions
 from semspace.pipeline.maps.sample import Sample
 from semspace.pipeline.maps.som import METRICS, NODES, Points, for_mapping
-from semspace.pipeline.placed import Block, live_vectors
+from semspace.pipeline.spaces.geometry import Geometry
+from semspace.pipeline.spaces.kinds import open_space
+from semspace.pipeline.spaces.placed import Block, live_vectors
 from semspace.storage.errors import NotFoundError, check_choice, check_count, check_range
 from semspace.storage.manifest import MapEntry, Stored
 from semspace.storage.objects import Writer

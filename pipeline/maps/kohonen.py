@@ -7,7 +7,6 @@ is wide, a coarse grid and a sample give the same means, so only the last passes
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -18,7 +17,7 @@ from semspace.pipeline import kmeans
 from semspace.pipeline.execution import graphs
 from semspace.pipeline.execution.progress import stage
 from semspace.pipeline.execution.resources import Resources
-from semspace.pipeline.matrix import add_arrays
+from semspace.pipeline.matrices.matrix import add_arrays
 from semspace.storage.errors import InputError
 from semspace.storage.rows import Array
 
@@ -59,7 +58,7 @@ def train(
     radii = np.geomspace(max(_FIRST_RADIUS * size, radius), radius, n_steps)
     sides = [min(max(math.ceil(size * _COARSE_RADIUS / wide), 2), size) for wide in radii]
     sides[-n_passes:] = [size] * n_passes
-    here = replace(resources, client=None)
+    here = resources.here
     # Our own threads use the cores. BLAS's would spin beside them, and round by their number.
     with threadpool_limits(1, "blas"), stage("Organising the map") as report:
         weights = _plane(sample[:_LEAST_SAMPLE], sides[0])

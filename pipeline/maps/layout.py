@@ -4,7 +4,6 @@ Nearest neighbours attract and random pairs repel, by stochastic gradient descen
 LargeVis (Tang et al. 2016), from a start on the principal plane.
 """
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -46,7 +45,7 @@ def lay_out(units: Array, seed: int = 0) -> Array:
 def _nearest(units: Array) -> Array:
     parts = np.array_split(np.arange(len(units)), len(units) ** 2 // CELLS_AT_ONCE + 1)
     task = partial(_nearest_of, units, min(_NEIGHBOURS + 1, len(units)))
-    return np.concatenate(graphs.map_items(task, parts, replace(current(), client=None)))
+    return np.concatenate(graphs.map_items(task, parts, current().here))
 
 
 def _nearest_of(units: Array, n: int, rows: Array) -> Array:

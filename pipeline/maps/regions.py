@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from semspace.pipeline import kmeans
-from semspace.pipeline.latent import unit_rows
 from semspace.pipeline.lexicon.clusters import count_terms, telling_terms
-from semspace.pipeline.vocabulary import Vocabulary
+from semspace.pipeline.matrices.vocabulary import Vocabulary
+from semspace.pipeline.spaces.latent import unit_rows
 from semspace.storage.rows import Array, Rows
 
 _NAMING_TERMS = 3

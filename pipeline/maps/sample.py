@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from semspace.pipeline.execution import graphs
-from semspace.pipeline.geometry import Geometry
-from semspace.pipeline.placed import Block
-from semspace.pipeline.vocabulary import Vocabulary
+from semspace.pipeline.matrices.vocabulary import Vocabulary
+from semspace.pipeline.spaces.geometry import Geometry
+from semspace.pipeline.spaces.placed import Block
 from semspace.storage.errors import InputError, check_count
 from semspace.storage.rows import Array, Rows, stacked
 from semspace.storage.shards import Where

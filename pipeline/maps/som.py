@@ -11,12 +11,12 @@ import pyarrow as pa
 from semspace.pipeline import kmeans
 from semspace.pipeline.execution import cache, graphs
 from semspace.pipeline.execution.resources import Resources, current
-from semspace.pipeline.geometry import Geometry
-from semspace.pipeline.latent import unit_rows
 from semspace.pipeline.maps import kohonen
 from semspace.pipeline.maps.regions import Regions
-from semspace.pipeline.matrix import LOADING_BYTES_PER_NNZ, add_arrays
-from semspace.pipeline.placed import Block
+from semspace.pipeline.matrices.matrix import LOADING_BYTES_PER_NNZ, add_arrays
+from semspace.pipeline.spaces.geometry import Geometry
+from semspace.pipeline.spaces.latent import unit_rows
+from semspace.pipeline.spaces.placed import Block
 from semspace.pipeline.text.analyser import Text
 from semspace.storage.errors import NotFoundError, check_count, listing
 from semspace.storage.manifest import MapEntry, Stored

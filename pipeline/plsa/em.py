@@ -8,9 +8,9 @@ import numpy as np
 
 from semspace.pipeline.execution.intrinsics import aligned_zeros
 from semspace.pipeline.execution.jit import kernel
-from semspace.pipeline.matrix import ShardedMatrix, add_arrays
+from semspace.pipeline.matrices.matrix import ShardedMatrix, add_arrays
+from semspace.pipeline.matrices.slices import Slice, deal, slices_of
 from semspace.pipeline.plsa.inference import LEAST_COUNT, Topics
-from semspace.pipeline.slices import Slice, deal, slices_of
 from semspace.storage.checkpoints import Checkpoints, Handle
 from semspace.storage.rows import Array, Rows
 

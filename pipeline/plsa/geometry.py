@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from semspace.pipeline.geometry import NAMING_TERMS, Geometry
 from semspace.pipeline.neighbours import top
+from semspace.pipeline.spaces.geometry import NAMING_TERMS, Geometry
 from semspace.storage.rows import Array, Rows
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from semspace.pipeline.estimator import Model
-from semspace.pipeline.matrix import add_arrays
+from semspace.pipeline.matrices.matrix import add_arrays
 from semspace.pipeline.plsa import quality
 from semspace.pipeline.plsa.inference import Topics
 from semspace.pipeline.plsa.renewal import Earlier

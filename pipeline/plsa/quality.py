@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from semspace.pipeline.execution.jit import kernel
-from semspace.pipeline.matrix import ShardedMatrix, add_arrays
+from semspace.pipeline.matrices.matrix import ShardedMatrix, add_arrays
 from semspace.pipeline.neighbours import top
 from semspace.pipeline.plsa.inference import Topics
 from semspace.storage.errors import InputError

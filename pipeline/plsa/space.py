@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from semspace.pipeline.plsa.geometry import RELEVANCE, PLSAGeometry
 from semspace.pipeline.plsa.succession import PLSASuccession
-from semspace.pipeline.space import Space
+from semspace.pipeline.spaces.space import Space
 from semspace.pipeline.text.analyser import Text
 from semspace.storage.errors import NotFoundError, check_count, check_range
 from semspace.storage.rows import Array

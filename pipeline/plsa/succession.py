@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from semspace.pipeline.changes import Matching
-from semspace.pipeline.matrix import ShardedMatrix
+from semspace.pipeline.matrices.matrix import ShardedMatrix
+from semspace.pipeline.matrices.vocabulary import Vocabulary
 from semspace.pipeline.plsa.geometry import PLSAGeometry
-from semspace.pipeline.succession import Loss, Succession
-from semspace.pipeline.vocabulary import Vocabulary
+from semspace.pipeline.spaces.changes import Matching
+from semspace.pipeline.spaces.succession import Loss, Succession
 from semspace.storage.rows import Array, Rows
 from semspace.storage.shards import Shard
 
 if TYPE_CHECKING:
-    from semspace.pipeline.corpus_matrix import CorpusMatrix
     from semspace.pipeline.estimator import Model
+    from semspace.pipeline.matrices.corpus_matrix import CorpusMatrix
     from semspace.pipeline.plsa.inference import Topics
 
 
@@ -43,7 +43,7 @@ class PLSASuccession(Succession[PLSAGeometry]):
     def warm_start(self, matrix: "CorpusMatrix", options: dict[str, Any]) -> dict[str, Any]:
         from semspace.pipeline.plsa.renewal import Earlier
 
-        n_new = sum(matrix.blocks[number].n_rows for number in self._new_blocks(matrix))
+        n_new = sum(block.n_rows for block in self._new_blocks(matrix))
         old_share = 1 - n_new / matrix.shape[0]
         topics, shares = self._components_over(matrix.vocabulary), self.geometry.array("shares")
         return {"earlier": Earlier(topics, shares, self.entry.facts["beta"], old_share)}

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from semspace.pipeline.matrix import ShardedMatrix
-from semspace.pipeline.slices import Slice, slices_of
+from semspace.pipeline.matrices.matrix import ShardedMatrix
+from semspace.pipeline.matrices.slices import Slice, slices_of
 from semspace.storage.errors import InputError
 from semspace.storage.rows import Array, Rows, stacked
 

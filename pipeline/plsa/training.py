@@ -12,7 +12,8 @@ from msgspec import Struct
 from semspace.pipeline.execution.graphs import n_waiting
 from semspace.pipeline.execution.progress import Report, stage
 from semspace.pipeline.execution.resources import release_memory
-from semspace.pipeline.matrix import ShardedMatrix
+from semspace.pipeline.matrices.matrix import ShardedMatrix
+from semspace.pipeline.matrices.slices import slices_of
 from semspace.pipeline.plsa import quality
 from semspace.pipeline.plsa.em import EM
 from semspace.pipeline.plsa.inference import padded, padded_width
@@ -20,7 +21,6 @@ from semspace.pipeline.plsa.renewal import Earlier, renewed_topics
 from semspace.pipeline.plsa.schedule import Schedule
 from semspace.pipeline.plsa.start import clustering_bytes, first_topics
 from semspace.pipeline.plsa.survey import SURVEY_BYTES, held_out_share, sample_size, survey
-from semspace.pipeline.slices import slices_of
 from semspace.storage.rows import Array
 
 log = logging.getLogger(__name__)

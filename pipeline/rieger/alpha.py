@@ -15,7 +15,7 @@ import numpy as np
 from semspace.pipeline.execution import graphs
 from semspace.pipeline.execution.intrinsics import prefetch
 from semspace.pipeline.execution.jit import kernel
-from semspace.pipeline.matrix import ShardedMatrix
+from semspace.pipeline.matrices.matrix import ShardedMatrix
 from semspace.storage.errors import InputError
 from semspace.storage.rows import Array, Rows
 

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from semspace.pipeline.execution import cache, graphs
 from semspace.pipeline.execution.jit import kernel
-from semspace.pipeline.matrix import ShardedMatrix, add_arrays
+from semspace.pipeline.matrices.matrix import ShardedMatrix, add_arrays
 from semspace.pipeline.rieger.alpha import Correlations, bands_of
 from semspace.storage.manifest import Stored
 from semspace.storage.objects import Writer

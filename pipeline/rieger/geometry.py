@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from semspace.pipeline.geometry import Geometry
+from semspace.pipeline.lexicon.thesaurus import blocks_of
 from semspace.pipeline.rieger.tables import alpha_rows, delta_rows
+from semspace.pipeline.spaces.geometry import Geometry
 from semspace.storage.rows import Array
 
 if TYPE_CHECKING:
@@ -30,6 +31,13 @@ class RiegerGeometry(Geometry):
     def term_scoring(self) -> Callable[[Array], Array]:
         delta = self.tiles("delta")
         return partial(_closeness, partial(delta_rows, delta, self.entry.facts["band_size"]))
+
+    def pair_scores(self, first: Array, second: Array) -> Array:
+        scoring, blocks = (
+            self.term_scoring(),
+            blocks_of(np.arange(len(first)), len(self.vocabulary)),
+        )
+        return np.concatenate([scoring(first[b])[np.arange(len(b)), second[b]] for b in blocks])
 
     def rows(self, name: str, columns: Array) -> Array:
         read = alpha_rows if name == "alpha" else delta_rows

@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from semspace.pipeline.estimator import Model
 from semspace.pipeline.execution.resources import format_size
-from semspace.pipeline.matrix import ShardedMatrix
+from semspace.pipeline.matrices.matrix import ShardedMatrix
 from semspace.pipeline.rieger import delta
 from semspace.pipeline.rieger.alpha import band_bytes, band_size
 from semspace.pipeline.rieger.tables import alpha_rows, delta_rows

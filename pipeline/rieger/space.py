@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 import pyarrow as pa
 
-from semspace.pipeline.changes import Matching
+from semspace.pipeline.matrices.vocabulary import Vocabulary
 from semspace.pipeline.neighbours import top_of_others
 from semspace.pipeline.rieger.geometry import RiegerGeometry
-from semspace.pipeline.space import Space
-from semspace.pipeline.succession import Succession
-from semspace.pipeline.vocabulary import Vocabulary
+from semspace.pipeline.spaces.changes import Matching
+from semspace.pipeline.spaces.space import Space
+from semspace.pipeline.spaces.succession import Succession
 from semspace.storage.errors import check_choice, check_count
 from semspace.storage.tables import to_frame
 

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from semspace.pipeline.bm25.geometry import BM25Geometry
-from semspace.pipeline.geometry import Geometry
-from semspace.pipeline.latent import unit_rows
-from semspace.pipeline.ranking import Cosines, Hits
 from semspace.pipeline.search.queries import Part, Terms
+from semspace.pipeline.spaces.geometry import Geometry
+from semspace.pipeline.spaces.latent import unit_rows
+from semspace.pipeline.spaces.ranking import Cosines, Hits
 from semspace.pipeline.text.analyser import Text
 from semspace.storage.rows import Array
 

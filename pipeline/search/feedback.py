@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from semspace.pipeline.geometry import Geometry
-from semspace.pipeline.latent import unit_rows
 from semspace.pipeline.neighbours import top
-from semspace.pipeline.ranking import Hits, joined
 from semspace.pipeline.search.queries import Terms
+from semspace.pipeline.spaces.geometry import Geometry
+from semspace.pipeline.spaces.latent import unit_rows
+from semspace.pipeline.spaces.ranking import Hits, joined
 from semspace.storage.rows import Array
 from semspace.storage.shards import Shard
 from semspace.storage.tables import TEXT

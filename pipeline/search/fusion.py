@@ -10,12 +10,12 @@ import numpy as np
 import pyarrow as pa
 
 from semspace.pipeline.bm25.geometry import BM25Geometry
-from semspace.pipeline.geometry import Geometry
-from semspace.pipeline.latent import unit_rows
-from semspace.pipeline.ranking import Cosines, Hits, Scorer, joined
 from semspace.pipeline.search.explaining import explanations
 from semspace.pipeline.search.feedback import Marks, neighbours
 from semspace.pipeline.search.queries import Part, Queries, Terms
+from semspace.pipeline.spaces.geometry import Geometry
+from semspace.pipeline.spaces.latent import unit_rows
+from semspace.pipeline.spaces.ranking import Cosines, Hits, Scorer, joined
 from semspace.pipeline.text.analyser import Text
 from semspace.storage.errors import InputError, SemspaceWarning, check_count, listing
 from semspace.storage.rows import Array, Rows

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-from semspace.pipeline.geometry import Geometry
-from semspace.pipeline.latent import unit_rows
-from semspace.pipeline.ranking import Scorer
+from semspace.pipeline.spaces.geometry import Geometry
+from semspace.pipeline.spaces.latent import unit_rows
+from semspace.pipeline.spaces.ranking import Scorer
 from semspace.pipeline.text.analyser import Analyser, Text
 from semspace.storage.rows import Array
 

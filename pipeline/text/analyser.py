@@ -17,12 +17,13 @@ from semspace.pipeline.text import counting
 from semspace.pipeline.text.characters import is_unspaced, normalise
 from semspace.pipeline.text.phrases import find_phrases, with_phrases
 from semspace.pipeline.text.scanning import Tokens, scan
+from semspace.pipeline.text.strings import distinct
 from semspace.storage.errors import InputError
 from semspace.storage.inputs.columns import COUNTS, TOKENS
 from semspace.storage.inputs.labels import token_lists
 from semspace.storage.manifest import AnalyserEntry
 from semspace.storage.rows import Array, Rows
-from semspace.storage.tables import TEXT, column_from_values, contiguous, distinct, join
+from semspace.storage.tables import TEXT, column_from_values, contiguous, join
 
 AnalyserFunction = Callable[[str], Iterable[str]]
 Text = str | Sequence[str]

@@ -9,24 +9,29 @@ from semspace.storage.rows import Array
 from semspace.storage.tables import TEXT
 
 _BATCH = 256  # tokens whose slots are fetched from memory before the first one is looked up
+_TOKENS_PER_TYPE = 8  # in a shard of text there are more
 _SEED = np.uint64(0x9E3779B97F4A7C15)
 
 
 def intern(content: Array, edges: Array) -> tuple[pa.Array, Array]:
     """The distinct tokens in order of appearance, and each token's number among them."""
-    ids = np.empty(len(edges) // 2, np.int32)
-    first = np.empty(len(ids), np.int32)
-    # Text has far fewer types than tokens. If not, the kernel gives up, and the table grows.
-    bits, n_types = max(10, (len(ids) // 8).bit_length()) - 2, -1
-    while n_types < 0:
-        bits += 2
-        n_types = _number_tokens(content, edges, np.zeros(2 << bits, np.uint64), bits, ids, first)
-    starts, ends = edges.reshape(-1, 2)[first[:n_types]].T
+    ids, first = number_tokens(content, edges, len(edges) // 2 // _TOKENS_PER_TYPE)
+    starts, ends = edges.reshape(-1, 2)[first].T
     offsets = np.concatenate([[0], np.cumsum(ends - starts, dtype=np.int64)])
     spellings = np.empty(offsets[-1], np.uint8)
     _gather(content, np.ascontiguousarray(starts), offsets, spellings)
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(spellings)]
-    return pa.Array.from_buffers(TEXT, n_types, buffers), ids
+    return pa.Array.from_buffers(TEXT, len(first), buffers), ids
+
+
+def number_tokens(content: Array, edges: Array, n_slots: int) -> tuple[Array, Array]:
+    """Each token's number, and the first token that has each number."""
+    ids, first = (np.empty(len(edges) // 2, np.int32) for _ in range(2))
+    bits, n_types = max(10, n_slots.bit_length()) - 2, -1
+    while n_types < 0:  # with too few slots the kernel gives up, and the table grows
+        bits += 2
+        n_types = _number_tokens(content, edges, np.zeros(2 << bits, np.uint64), bits, ids, first)
+    return ids, first[:n_types]
 
 
 @kernel

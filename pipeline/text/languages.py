@@ -5,6 +5,7 @@ import importlib.metadata
 import runpy
 import string
 from collections import Counter
+from typing import Any
 
 import Stemmer
 
@@ -58,23 +59,22 @@ def stop_words(language: str) -> frozenset[str]:
         return frozenset()
     words = _snowball_words(language)
     if language == "english":  # Snowball lacks most modals, and many conjunctions and prepositions
-        from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-
-        words = (words | ENGLISH_STOP_WORDS).difference(_NOT_FUNCTION_WORDS.split())
+        others = _module_of("scikit-learn", "sklearn/feature_extraction/_stop_words.py")
+        words = (words | others["ENGLISH_STOP_WORDS"]).difference(_NOT_FUNCTION_WORDS.split())
     return words.union(string.digits)
 
 
 @functools.cache
 def _snowball_words(language: str) -> frozenset[str]:
-    words = _lists()[f"STOPWORDS_{'EN_PLUS' if language == 'english' else language.upper()}"]
+    lists = _module_of("bm25s", "bm25s/stopwords.py")
+    words = lists[f"STOPWORDS_{'EN_PLUS' if language == 'english' else language.upper()}"]
     return frozenset(word.casefold() for word in words)
 
 
 @functools.cache
-def _lists() -> dict[str, tuple[str, ...]]:
-    # Importing the package would load SciPy, and start JAX where that is installed.
-    package = importlib.metadata.distribution("bm25s")
-    return runpy.run_path(str(package.locate_file("bm25s/stopwords.py")))
+def _module_of(package: str, file: str) -> dict[str, Any]:
+    """A module of lists alone. Importing its package would take a second, or start JAX."""
+    return runpy.run_path(str(importlib.metadata.distribution(package).locate_file(file)))
 
 
 def detect_language(words: Counter[str]) -> str | None:

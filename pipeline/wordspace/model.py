@@ -6,14 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from semspace.pipeline.corpus_matrix import CorpusMatrix
 from semspace.pipeline.estimator import Model
 from semspace.pipeline.execution import cache, graphs
 from semspace.pipeline.execution.jit import kernel
 from semspace.pipeline.lsa.geometry import check_exponent
 from semspace.pipeline.lsa.svd import truncated_svd
-from semspace.pipeline.matrix import Block, ShardedMatrix
-from semspace.pipeline.products import project
+from semspace.pipeline.matrices.corpus_matrix import CorpusMatrix
+from semspace.pipeline.matrices.matrix import Block, ShardedMatrix
+from semspace.pipeline.matrices.products import project
 from semspace.pipeline.wordspace.windows import AXIS_TERMS, TOKENS_AT_ONCE, Band, count_windows
 from semspace.storage.checkpoints import Checkpoints, Handle
 from semspace.storage.errors import InputError, check_count, check_range

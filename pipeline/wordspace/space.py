@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from semspace.pipeline.geometry import Geometry
-from semspace.pipeline.space import Space
-from semspace.pipeline.succession import Succession
-from semspace.pipeline.vocabulary import Vocabulary
+from semspace.pipeline.matrices.vocabulary import Vocabulary
+from semspace.pipeline.spaces.geometry import Geometry
+from semspace.pipeline.spaces.space import Space
+from semspace.pipeline.spaces.succession import Succession
 
 if TYPE_CHECKING:
     import pandas as pd

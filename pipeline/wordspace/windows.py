@@ -14,14 +14,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
-from semspace.pipeline.corpus_matrix import CorpusMatrix
 from semspace.pipeline.execution import graphs
 from semspace.pipeline.execution.intrinsics import prefetch
 from semspace.pipeline.execution.jit import kernel
 from semspace.pipeline.execution.resources import Resources
-from semspace.pipeline.matrix import balanced
+from semspace.pipeline.matrices.corpus_matrix import CorpusMatrix
+from semspace.pipeline.matrices.matrix import balanced
+from semspace.pipeline.matrices.vocabulary import Vocabulary
 from semspace.pipeline.texts import Texts
-from semspace.pipeline.vocabulary import Vocabulary
 from semspace.storage.checkpoints import Checkpoints, Handle
 from semspace.storage.rows import Array, Rows
 

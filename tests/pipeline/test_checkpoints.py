@@ -12,7 +12,7 @@ from corpora import themed
 
 import semspace as ss
 from semspace.pipeline.ciss import solver, tasks
-from semspace.pipeline.matrix import ShardedMatrix
+from semspace.pipeline.matrices.matrix import ShardedMatrix
 from semspace.pipeline.rieger import alpha, delta
 from semspace.pipeline.wordspace import windows
 from semspace.storage.checkpoints import Checkpoints

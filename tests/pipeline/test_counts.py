@@ -8,7 +8,8 @@ from corpora import themed
 from sklearn.feature_extraction.text import CountVectorizer
 
 import semspace as ss
-from semspace.pipeline import shuffle, statistics
+from semspace.pipeline import shuffle
+from semspace.pipeline.matrices import statistics
 from semspace.storage.rows import Rows
 
 

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from sklearn.metrics import f1_score
 
 import semspace as ss
-from semspace.pipeline.drift import DRIFT_THRESHOLD, unknown_shares
-from semspace.pipeline.kinds import open_space
 from semspace.pipeline.lsa.residuals import captured_when_left_out
+from semspace.pipeline.spaces.drift import DRIFT_THRESHOLD, unknown_shares
+from semspace.pipeline.spaces.kinds import open_space
 from semspace.storage.shards import Shard
 from semspace.storage.store import Store
 

@@ -7,7 +7,7 @@ from corpora import THEMES, themed
 from scipy.stats import pearsonr, spearmanr
 
 import semspace as ss
-from semspace.pipeline.kinds import KINDS
+from semspace.pipeline.spaces.kinds import KINDS
 from semspace.storage.inputs.options import ReadOptions
 from semspace.storage.inputs.pairs import read_pairs
 

@@ -13,8 +13,8 @@ from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import semspace as ss
-from semspace.pipeline import matrix
-from semspace.pipeline.lsa import svd
+from semspace.pipeline.lsa import solver
+from semspace.pipeline.matrices import matrix
 
 ignore_rank = pytest.mark.filterwarnings("ignore:The matrix has rank")
 
@@ -59,7 +59,7 @@ def test_any_shape_matches_the_dense_svd(n_rows, n_columns, k, seed):
 
 
 def test_a_small_basis_restarts_to_the_same_answer(monkeypatch):
-    monkeypatch.setattr(svd, "_BASIS_MEMORY_SHARE", 0)
+    monkeypatch.setattr(solver, "_BASIS_MEMORY_SHARE", 0)
     X = sp.random_array((1200, 1500), density=0.02, rng=0)
     model = ss.LSA(40).fit(X)
     assert model.n_passes_ > 10
@@ -69,7 +69,7 @@ def test_a_small_basis_restarts_to_the_same_answer(monkeypatch):
 @pytest.mark.parametrize("basis_share", [0.4, 0])
 @pytest.mark.parametrize("top", [[], [1.01, 1.005]])
 def test_slow_progress_on_a_flat_spectrum_is_not_taken_for_the_end(monkeypatch, basis_share, top):
-    monkeypatch.setattr(svd, "_BASIS_MEMORY_SHARE", basis_share)
+    monkeypatch.setattr(solver, "_BASIS_MEMORY_SHARE", basis_share)
     diagonal = np.concatenate([top, np.linspace(1, 0.5, 5000)])
     values = ss.LSA(100).fit(sp.diags_array(diagonal).tocsr()).singular_values_
     np.testing.assert_allclose(values, diagonal[:100], rtol=1e-3)
@@ -171,3 +171,35 @@ def test_an_exponent_that_would_overflow_is_refused(built, exponent):
     for ask in (space.search, space.similar_terms):
         with pytest.raises(ss.SemspaceError, match="exponent"):
             ask("sky1", exponent=exponent)
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "repeats", "first_scale"), [(40, 1, 1), (5, 3, 1), (600, 1, 1), (40, 1, 1e4)]
+)
+@pytest.mark.filterwarnings("ignore:The matrix has rank")
+def test_a_wide_matrix_has_the_axes_and_residuals_of_its_dense_svd(n_rows, repeats, first_scale):
+    rng = np.random.default_rng(0)
+    X = rng.random((n_rows, 2000)) * (rng.random((n_rows, 2000)) < 0.02)
+    X *= 0.9 ** np.arange(n_rows).clip(max=30)[:, None]
+    X[0] *= first_scale
+    X = np.tile(X, (repeats, 1)).astype(np.float32).astype(float)
+    model, k = ss.LSA(10, tol=1e-5).fit(sp.csr_array(X)), min(n_rows, 10)
+
+    _, values, axes = np.linalg.svd(X, full_matrices=False)
+    np.testing.assert_allclose(model.singular_values_, values[:k], rtol=1e-5)
+    np.testing.assert_allclose(np.abs(model.components_ @ axes[:k].T), np.eye(k), atol=2e-3)
+    assert model.frobenius_norm_ == pytest.approx(np.linalg.norm(X))
+    if first_scale == 1:
+        U, squares = model.components_.T, model.singular_values_**2
+        residuals = np.linalg.norm(X.T @ (X @ U) - U * squares, axis=0) / (2 * squares)
+        np.testing.assert_allclose(model.residuals_, residuals, atol=1e-6)
+
+
+def test_narrower_blocks_are_used_where_only_they_fit(monkeypatch):
+    monkeypatch.setattr(solver, "_AXES_PER_PANEL", 5)  # so that k = 20 wants blocks of 128
+    X = sp.random_array((3000, 5000), density=0.01, rng=0, format="csr") * 0.99 ** np.arange(5000)
+    ample = ss.LSA(20).fit(X)
+    with ss.resources(memory="440MB"):
+        tight = ss.LSA(20).fit(X)
+    assert tight.n_passes_ > ample.n_passes_
+    np.testing.assert_allclose(tight.singular_values_, ample.singular_values_, rtol=2e-3)

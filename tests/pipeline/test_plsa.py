@@ -12,10 +12,10 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import semspace as ss
-from semspace.pipeline.matrix import ShardedMatrix
+from semspace.pipeline.matrices.matrix import ShardedMatrix
+from semspace.pipeline.matrices.slices import deal, slices_of
 from semspace.pipeline.plsa.quality import halves
 from semspace.pipeline.plsa.schedule import Schedule
-from semspace.pipeline.slices import deal, slices_of
 
 
 def planted(n_documents, n_terms, n_topics, length=60, seed=0):

@@ -2,12 +2,14 @@ import os
 from collections import defaultdict
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 
 import semspace as ss
 from semspace.pipeline import shuffle
 from semspace.pipeline.execution.resources import current
+from semspace.pipeline.ingest import reconciling
 from semspace.storage.folders import Disk
 
 ROWS = 50
@@ -73,3 +75,18 @@ def test_a_read_only_store_is_shuffled_by_the_driver(tmp_path, monkeypatch, sche
         monkeypatch.setattr(os, "access", lambda *_: False)
         shuffled(tmp_path, 2)
         assert reads
+
+
+def test_edits_reach_their_shards_through_many_buckets_and_tasks(corpus_of, monkeypatch):
+    monkeypatch.setattr(reconciling, "_ROWS_PER_EDITING_TASK", 2 * ROWS)
+    table = pd.DataFrame({"id": np.arange(300).astype(str), "text": "old"})
+    root = corpus_of(table, shard_size=20).store.root
+    table.loc[::3, "text"] = "new"
+    table = pd.concat([table[30:], pd.DataFrame({"id": ["extra"], "text": "new"})])
+
+    documents = ss.ingest(root, table, shard_size=20, prune=True).documents(["text"])
+    assert sorted(documents.to_numpy().tolist()) == sorted(table.to_numpy().tolist())
+
+    ids = corpus_of(pd.DataFrame({"text": np.arange(300) % 100}).astype(str), shard_size=20)
+    suffixes = ids.documents([])["id"].str[16:]
+    assert suffixes.tolist() == [""] * 100 + ["-2"] * 100 + ["-3"] * 100

@@ -7,7 +7,7 @@ from corpora import THEMES, themed
 from distributed import Client
 
 import semspace as ss
-from semspace.pipeline.kinds import KINDS
+from semspace.pipeline.spaces.kinds import KINDS
 
 DOCUMENTS = themed(words_per_theme=200)
 

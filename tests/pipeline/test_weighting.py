@@ -5,7 +5,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import normalize
 
 import semspace as ss
-from semspace.pipeline.weighting import SCHEMES
+from semspace.pipeline.matrices.weighting import SCHEMES
 
 
 def dense_weights(name, c):

@@ -9,9 +9,9 @@ from corpora import THEMES, themed
 from sklearn.metrics import confusion_matrix
 
 import semspace as ss
-from semspace.pipeline import shares
 from semspace.pipeline.ciss import evaluation
-from semspace.pipeline.shares import shares_by
+from semspace.pipeline.spaces import shares
+from semspace.pipeline.spaces.shares import shares_by
 from semspace.workflows.views import axes
 
 

@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC, LinearSVC
 
 import semspace as ss
-from semspace.pipeline.space import KINDS
+from semspace.pipeline.spaces.space import KINDS
 from semspace.workflows.cli import cli
 
 ROOT = Path(__file__).parents[2]
@@ -123,3 +123,9 @@ def test_the_reference_has_every_command_and_name():
     named = set(re.findall(r"`([\w.]+)", PAGES["reference.md"].read_text()))
     methods = {f"corpus.{name}" for name in vars(ss.Corpus) if not name.startswith("_")}
     assert {*cli.commands, *methods, *(f"ss.{name}" for name in dir(ss))} <= named
+
+
+def test_a_space_has_no_public_name_that_the_reference_lacks(prepared):
+    named = set(re.findall(r"`space\.(\w+)", PAGES["reference.md"].read_text()))
+    spaces = ss.open(prepared / "fitted.zarr").spaces.values()
+    assert {name for space in spaces for name in dir(space) if not name.startswith("_")} == named

@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 from services import program, until
 
 import semspace as ss
-from semspace.pipeline.kinds import KINDS
+from semspace.pipeline.spaces.kinds import KINDS
 from semspace.storage.transaction import transaction
 
 OFFLINE = (

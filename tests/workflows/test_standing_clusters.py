@@ -19,7 +19,7 @@ from corpora import themed
 import semspace as ss
 from semspace.pipeline.execution import graphs
 from semspace.pipeline.execution.resources import current
-from semspace.pipeline.kinds import KINDS
+from semspace.pipeline.spaces.kinds import KINDS
 from semspace.workflows.clusters import Cluster, running_on
 
 DOCUMENTS = themed(words_per_theme=200)

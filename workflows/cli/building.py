@@ -95,7 +95,7 @@ def _prepare_fits(kinds: Sequence[str], settings: dict[str, Any]) -> list[dict[s
 
 def _models(kinds: Sequence[str], settings: dict[str, Any]) -> "list[ss.Model]":
     """Each takes those of the options that it knows."""
-    from semspace.pipeline.kinds import KINDS
+    from semspace.pipeline.spaces.kinds import KINDS
 
     models, named = [KINDS[kind].model_class()() for kind in kinds], " or ".join(kinds)
     parameters = options.given(**{option: settings.pop(option) for option in options.OF_MODELS})
@@ -114,8 +114,8 @@ def _models(kinds: Sequence[str], settings: dict[str, Any]) -> "list[ss.Model]":
 
 def _matrix_for(kind: str, given: dict[str, Any], on: str | None, is_alone: bool) -> dict[str, Any]:
     """Among several kinds, each takes the options that are meant for it."""
-    from semspace.pipeline.kinds import KINDS
-    from semspace.pipeline.vocabulary import MatrixOptions
+    from semspace.pipeline.matrices.vocabulary import MatrixOptions
+    from semspace.pipeline.spaces.kinds import KINDS
 
     usual: dict[str, Any] = {"weighting": KINDS[kind].default_weighting}
     MatrixOptions(**usual | given)

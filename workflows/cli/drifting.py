@@ -15,7 +15,7 @@ from semspace.workflows.cli.spaces import open_space
 @options.computing
 def drift(store: str, space: str | None, as_json: bool) -> None:
     """Measure how well each space suits the documents that came after its fit."""
-    from semspace.pipeline.drift import DRIFT_THRESHOLD
+    from semspace.pipeline.spaces.drift import DRIFT_THRESHOLD
 
     spaces = ss.open(store).spaces
     names = [space] if space else list(spaces) or [spaces.choose().name]

@@ -9,7 +9,7 @@ import semspace as ss
 from semspace.workflows.cli import options
 
 if TYPE_CHECKING:
-    from semspace.pipeline.space import Space
+    from semspace.pipeline.spaces.space import Space
 
 HIT_COLUMNS = ["score", "id", "preview"]
 

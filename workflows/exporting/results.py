@@ -10,12 +10,12 @@ import pyarrow as pa
 
 from semspace.pipeline.ciss.decisions import Rule
 from semspace.pipeline.ciss.space import CISSSpace
-from semspace.pipeline.corpus_matrix import scipy_rows
-from semspace.pipeline.geometry import Geometry
-from semspace.pipeline.placed import Block, live_vectors
+from semspace.pipeline.matrices.corpus_matrix import scipy_rows
+from semspace.pipeline.matrices.vocabulary import Vocabulary
 from semspace.pipeline.plsa.space import PLSASpace
-from semspace.pipeline.space import Space
-from semspace.pipeline.vocabulary import Vocabulary
+from semspace.pipeline.spaces.geometry import Geometry
+from semspace.pipeline.spaces.placed import Block, live_vectors
+from semspace.pipeline.spaces.space import Space
 from semspace.storage.errors import InputError
 from semspace.storage.exports.arrays import NPY, PYLDAVIS, SCIPY
 from semspace.storage.exports.h5ad import H5AD

@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from semspace.pipeline.space import Space
+from semspace.pipeline.spaces.space import Space
 from semspace.storage.errors import InputError
 from semspace.storage.manifest import Manifest
 from semspace.storage.store import Store, read_manifest, versions_of

@@ -3,8 +3,8 @@
 from importlib.metadata import version
 from typing import Any
 
-from semspace.pipeline.space import Space
-from semspace.pipeline.succession import shards_since
+from semspace.pipeline.spaces.space import Space
+from semspace.pipeline.spaces.succession import shards_since
 from semspace.storage.manifest import AnalyserEntry
 from semspace.workflows.corpus import Corpus
 

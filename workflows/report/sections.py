@@ -12,8 +12,8 @@ from semspace.pipeline.ciss.space import CISSSpace
 from semspace.pipeline.maps import fitting, kohonen
 from semspace.pipeline.plsa.space import PLSASpace
 from semspace.pipeline.rieger.space import RiegerSpace
-from semspace.pipeline.shares import are_dates, given_values
-from semspace.pipeline.space import Space
+from semspace.pipeline.spaces.shares import are_dates, given_values
+from semspace.pipeline.spaces.space import Space
 from semspace.storage.errors import InputError
 from semspace.workflows.corpus import Corpus
 from semspace.workflows.report.options import ReportOptions

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from semspace.pipeline.space import Space
+from semspace.pipeline.spaces.space import Space
 from semspace.storage.rows import Array
 from semspace.storage.shards import Shard
 from semspace.workflows.corpus import Corpus
@@ -51,10 +51,10 @@ def _topics(corpus: Corpus, space: Space, table: pd.DataFrame) -> list[Topic]:
         typical = placed.ids(placed.highest(scoring, _N_DOCUMENTS, len(table)))
     found = corpus.documents(["preview"], {"id": sorted({id_ for ids in typical for id_ in ids})})
     previews = dict(zip(found["id"], map(excerpt, found["preview"].fillna("")), strict=True))
-    loadings, columns = space.geometry.loadings(), space.geometry.columns
+    loadings = space.geometry.loadings()
     topics = []
     for row, ids in zip(table.itertuples(), typical, strict=True):
-        weights = loadings[[columns[term] for term in row.terms], row.axis]
+        weights = loadings[list(map(space.geometry.column_of, row.terms)), row.axis]
         shares = weights / (weights.max(initial=0) or 1)
         terms = list(zip(row.terms, shares.tolist(), strict=True))
         topics.append(Topic(row.axis, row.name, row.share, terms, [(i, previews[i]) for i in ids]))

@@ -4,11 +4,11 @@ import logging
 from collections import Counter
 from typing import TYPE_CHECKING, Any
 
-from semspace.pipeline.drift import DRIFT_THRESHOLD
-from semspace.pipeline.fit_options import fit_options
-from semspace.pipeline.kinds import KINDS
-from semspace.pipeline.space import Space
-from semspace.pipeline.vocabulary import MatrixOptions
+from semspace.pipeline.matrices.vocabulary import MatrixOptions
+from semspace.pipeline.spaces.drift import DRIFT_THRESHOLD
+from semspace.pipeline.spaces.fit_options import fit_options
+from semspace.pipeline.spaces.kinds import KINDS
+from semspace.pipeline.spaces.space import Space
 from semspace.storage.errors import InputError, check_choice, check_count, check_range
 from semspace.storage.manifest import Manifest
 from semspace.storage.store import Store

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from semspace.pipeline.execution.resources import BASELINE_BYTES, Resources
-from semspace.pipeline.placing import placing_needs
-from semspace.pipeline.vocabulary import MatrixOptions
+from semspace.pipeline.matrices.vocabulary import MatrixOptions
+from semspace.pipeline.spaces.placing import placing_needs
 from semspace.storage.errors import InputError
 from semspace.storage.folders import Disk, Folder
 from semspace.storage.objects import Writer

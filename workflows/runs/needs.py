@@ -15,12 +15,12 @@ from sklearn.base import clone
 
 from semspace.pipeline.ciss.labels import Labels
 from semspace.pipeline.ciss.solver import solver_for
-from semspace.pipeline.corpus_matrix import CorpusMatrix
 from semspace.pipeline.estimator import Model
 from semspace.pipeline.execution.intrinsics import LANES
 from semspace.pipeline.execution.resources import BASELINE_BYTES, Resources
 from semspace.pipeline.lsa.model import LSA
-from semspace.pipeline.matrix import LOADING_BYTES_PER_NNZ, Block, ShardedMatrix
+from semspace.pipeline.matrices.corpus_matrix import CorpusMatrix
+from semspace.pipeline.matrices.matrix import LOADING_BYTES_PER_NNZ, Block, ShardedMatrix
 from semspace.pipeline.rieger.alpha import bands_of
 from semspace.pipeline.wordspace.windows import TOKENS_AT_ONCE
 from semspace.storage.checkpoints import Checkpoints

@@ -10,8 +10,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from semspace.pipeline.ciss.space import CISSSpace
-from semspace.pipeline.kinds import KINDS
-from semspace.pipeline.space import Space
+from semspace.pipeline.spaces.kinds import KINDS
+from semspace.pipeline.spaces.space import Space
 from semspace.storage.errors import InputError
 from semspace.storage.inputs.files import find_files
 from semspace.storage.inputs.locations import is_url

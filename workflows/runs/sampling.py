@@ -11,10 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from semspace.pipeline.corpus_matrix import CorpusMatrix
-from semspace.pipeline.matrix import Block
-from semspace.pipeline.sharding import SHARD_ROWS, shard_bytes, task_bytes
-from semspace.pipeline.vocabulary import MatrixOptions
+from semspace.pipeline.ingest.sharding import SHARD_ROWS, shard_bytes, task_bytes
+from semspace.pipeline.matrices.corpus_matrix import CorpusMatrix
+from semspace.pipeline.matrices.matrix import Block
+from semspace.pipeline.matrices.vocabulary import MatrixOptions
 from semspace.storage.errors import InputError
 from semspace.storage.inputs.columns import COUNTS, MADE, SOURCE, TOKENS
 from semspace.storage.inputs.reading import NO_DOCUMENTS

@@ -9,12 +9,12 @@ import pandas as pd
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
-from semspace.pipeline import profiles
 from semspace.pipeline.ciss.space import CISSSpace
 from semspace.pipeline.maps.sample import Sample
 from semspace.pipeline.plsa.space import PLSASpace
-from semspace.pipeline.shares import shares_by
-from semspace.pipeline.space import Space
+from semspace.pipeline.spaces import profiles
+from semspace.pipeline.spaces.shares import shares_by
+from semspace.pipeline.spaces.space import Space
 from semspace.storage.errors import InputError, NotFoundError, suggestion
 from semspace.storage.shards import Where
 from semspace.workflows.views import style
@@ -33,12 +33,11 @@ def top_terms(space: Space, axes: Iterable[Axis] | None, n_terms: int) -> go.Fig
     table, loadings = space.axes(n_terms), space.geometry.loadings()
     chosen = _numbers(table, range(min(len(table), _PANELS)) if axes is None else axes)
     figure, cells = _panels(table, chosen, 0.11)
-    columns = space.geometry.columns
     n_bars = 1
     for axis, cell in zip(chosen, cells, strict=True):
         opposite = table["opposite_terms"][axis] if "opposite_terms" in table else []
         terms = [*table["terms"][axis], *opposite[: n_terms // 2][::-1]]
-        weights = loadings[[columns[term] for term in terms], axis]
+        weights = loadings[list(map(space.geometry.column_of, terms)), axis]
         figure.add_bar(
             x=weights,
             orientation="h",

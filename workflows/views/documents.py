@@ -9,13 +9,13 @@ import pandas as pd
 import plotly.graph_objects as go
 import pyarrow as pa
 
-from semspace.pipeline.geometry import Geometry
-from semspace.pipeline.latent import unit_rows
+from semspace.pipeline.ingest.sharding import PREVIEW_CHARACTERS
 from semspace.pipeline.maps.layout import lay_out
 from semspace.pipeline.maps.regions import groups_of, names_of
 from semspace.pipeline.maps.sample import Sample
-from semspace.pipeline.sharding import PREVIEW_CHARACTERS
-from semspace.pipeline.shares import are_dates, as_days, as_numbers, given_values
+from semspace.pipeline.spaces.geometry import Geometry
+from semspace.pipeline.spaces.latent import unit_rows
+from semspace.pipeline.spaces.shares import are_dates, as_days, as_numbers, given_values
 from semspace.storage.errors import InputError, check_count, check_range
 from semspace.storage.rows import Array
 from semspace.storage.shards import Where

@@ -4,9 +4,9 @@ import numpy as np
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
-from semspace.pipeline import profiles
 from semspace.pipeline.plsa.space import PLSASpace
-from semspace.pipeline.space import Space
+from semspace.pipeline.spaces import profiles
+from semspace.pipeline.spaces.space import Space
 from semspace.storage.errors import InputError
 from semspace.storage.store import Store
 from semspace.workflows.views.style import BLUE, ORANGE, finished

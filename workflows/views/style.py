@@ -13,7 +13,7 @@ from semspace.pipeline.maps.sample import Sample
 from semspace.storage.rows import Array
 from semspace.workflows.terminal import printable
 
-BLUE, ORANGE, INK, GREY, PALE = "#0072B2", "#D55E00", "#1f2933", "#5f6b7a", "#e4e7eb"
+BLUE, ORANGE, INK, GREY = "#0072B2", "#D55E00", "#1f2933", "#5f6b7a"
 # Okabe and Ito's bright colours, and Tol's muted ones, which stand out on white.
 BRIGHT = ("#56B4E9", "#E69F00", "#009E73", "#CC79A7", "#F0E442", "#D55E00", "#0072B2")
 MUTED = (

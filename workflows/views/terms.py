@@ -7,7 +7,7 @@ import plotly.graph_objects as go
 from scipy.cluster import hierarchy
 
 from semspace.pipeline.rieger.space import RiegerSpace
-from semspace.pipeline.space import Space
+from semspace.pipeline.spaces.space import Space
 from semspace.storage.errors import InputError
 from semspace.storage.rows import Array
 from semspace.workflows.views import style

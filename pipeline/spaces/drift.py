@@ -9,12 +9,12 @@ import pyarrow as pa
 
 from semspace.pipeline.execution import graphs
 from semspace.pipeline.execution.resources import Resources, current
-from semspace.pipeline.geometry import Geometry
-from semspace.pipeline.matrix import LOADING_BYTES_PER_NNZ, add_arrays
-from semspace.pipeline.statistics import term_statistics
-from semspace.pipeline.succession import Loss, Succession, shards_since
-from semspace.pipeline.vocabulary import MatrixOptions, Vocabulary
-from semspace.pipeline.weighting import scheme
+from semspace.pipeline.matrices.matrix import LOADING_BYTES_PER_NNZ, add_arrays
+from semspace.pipeline.matrices.statistics import term_statistics
+from semspace.pipeline.matrices.vocabulary import MatrixOptions, Vocabulary
+from semspace.pipeline.matrices.weighting import scheme
+from semspace.pipeline.spaces.geometry import Geometry
+from semspace.pipeline.spaces.succession import Loss, Succession, shards_since
 from semspace.storage.errors import NotFoundError
 from semspace.storage.manifest import Stored
 from semspace.storage.objects import Reader
@@ -24,7 +24,7 @@ from semspace.storage.store import Store
 from semspace.storage.tables import contiguous
 
 if TYPE_CHECKING:
-    from semspace.pipeline.corpus_matrix import CorpusMatrix
+    from semspace.pipeline.matrices.corpus_matrix import CorpusMatrix
 
 DRIFT_THRESHOLD = 0.02
 """A space whose `drift` is above this is worth a refit."""

@@ -6,11 +6,11 @@ from functools import partial
 import msgspec
 from msgspec.structs import replace
 
-from semspace.pipeline.corpus_matrix import WeightedShards
 from semspace.pipeline.execution import cache, graphs
 from semspace.pipeline.execution.resources import Resources, current
-from semspace.pipeline.kinds import open_space
-from semspace.pipeline.matrix import LOADING_BYTES_PER_NNZ
+from semspace.pipeline.matrices.corpus_matrix import WeightedShards
+from semspace.pipeline.matrices.matrix import LOADING_BYTES_PER_NNZ
+from semspace.pipeline.spaces.kinds import open_space
 from semspace.storage.manifest import Manifest, SpaceEntry, Stored, stored_objects
 from semspace.storage.objects import Writer, checksum
 from semspace.storage.shards import Shard

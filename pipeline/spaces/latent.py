@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from semspace.pipeline.matrix import ShardedMatrix
+from semspace.pipeline.matrices.matrix import ShardedMatrix
 from semspace.storage.rows import Array, Rows
 
 
 def unit_rows(vectors: Array) -> Array:
-    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
     units: Array = vectors / np.where(lengths, lengths, 1)
     return units
 

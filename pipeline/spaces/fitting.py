@@ -10,16 +10,16 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from semspace.pipeline import changes
-from semspace.pipeline.corpus_matrix import CorpusMatrix
-from semspace.pipeline.drift import baselines
 from semspace.pipeline.execution import graphs
 from semspace.pipeline.execution.jit import always_compile
-from semspace.pipeline.kinds import kind_of, open_space
-from semspace.pipeline.placing import for_placing, place_documents
-from semspace.pipeline.succession import Succession
+from semspace.pipeline.matrices.corpus_matrix import CorpusMatrix
+from semspace.pipeline.matrices.vocabulary import MatrixOptions
+from semspace.pipeline.spaces import changes
+from semspace.pipeline.spaces.drift import baselines
+from semspace.pipeline.spaces.kinds import kind_of, open_space
+from semspace.pipeline.spaces.placing import for_placing, place_documents
+from semspace.pipeline.spaces.succession import Succession
 from semspace.pipeline.text.analyser import Analyser, AnalyserFunction
-from semspace.pipeline.vocabulary import MatrixOptions
 from semspace.storage.checkpoints import checkpoints_of
 from semspace.storage.folders import Folder
 from semspace.storage.manifest import SpaceEntry

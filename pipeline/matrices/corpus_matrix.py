@@ -10,10 +10,10 @@ import pyarrow as pa
 
 from semspace.pipeline.execution import cache, graphs
 from semspace.pipeline.execution.resources import Resources, current
-from semspace.pipeline.matrix import Block, ShardedMatrix
-from semspace.pipeline.statistics import term_statistics
+from semspace.pipeline.matrices.matrix import Block, ShardedMatrix
+from semspace.pipeline.matrices.statistics import term_statistics
+from semspace.pipeline.matrices.vocabulary import MatrixOptions, Selection, Vocabulary
 from semspace.pipeline.text.analyser import Analyser
-from semspace.pipeline.vocabulary import MatrixOptions, Selection, Vocabulary
 from semspace.storage.errors import InputError
 from semspace.storage.manifest import Stored
 from semspace.storage.objects import Reader, checksum
@@ -140,7 +140,7 @@ def scipy_rows(vocabulary: Vocabulary, shard: Shard) -> "scipy.sparse.csr_matrix
     rows = vocabulary.weigh(shard.counts(), columns, np.float64)  # float32 would round large counts
     rows = rows._replace(data=rows.data.astype(_exported_type(vocabulary)))
     # Two transpositions order the columns of each row sooner than a sort does.
-    return rows.transposed().transposed().to_scipy()
+    return rows.as_scipy().tocsc().tocsr()
 
 
 def _exported_type(vocabulary: Vocabulary) -> type[np.number]:

@@ -7,9 +7,9 @@ import numpy as np
 
 from semspace.pipeline.execution import graphs
 from semspace.pipeline.execution.resources import current
-from semspace.pipeline.geometry import Geometry
-from semspace.pipeline.matrix import add_arrays
-from semspace.pipeline.placed import Block, live_vectors
+from semspace.pipeline.matrices.matrix import add_arrays
+from semspace.pipeline.spaces.geometry import Geometry
+from semspace.pipeline.spaces.placed import Block, live_vectors
 from semspace.storage.errors import InputError
 from semspace.storage.manifest import Stored
 from semspace.storage.objects import Reader

@@ -2,8 +2,8 @@
 
 import importlib
 
-from semspace.pipeline.space import KINDS as KINDS
-from semspace.pipeline.space import Space, kind_named
+from semspace.pipeline.spaces.space import KINDS as KINDS
+from semspace.pipeline.spaces.space import Space, kind_named
 from semspace.pipeline.text.analyser import Analyser, AnalyserFunction
 from semspace.storage.errors import InputError
 from semspace.storage.store import Store

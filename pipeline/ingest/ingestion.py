@@ -13,10 +13,10 @@ import pyarrow.compute as pc
 from msgspec.structs import replace
 
 from semspace.pipeline.execution.resources import current
-from semspace.pipeline.identity import REPEATED_IDS, Changes, Matching, reconcile
-from semspace.pipeline.placing import with_documents_placed
-from semspace.pipeline.sharding import SHARD_ROWS, ShardMaker, shard_bytes
-from semspace.pipeline.statistics import with_terms
+from semspace.pipeline.ingest.reconciling import REPEATED_IDS, Changes, Matching, reconcile
+from semspace.pipeline.ingest.sharding import SHARD_ROWS, ShardMaker, shard_bytes
+from semspace.pipeline.matrices.statistics import with_terms
+from semspace.pipeline.spaces.placing import with_documents_placed
 from semspace.pipeline.text.analyser import Analyser
 from semspace.pipeline.text.options import TextOptions
 from semspace.storage.errors import InputError, check_choice, check_count

@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import pyarrow as pa
 
-from semspace.pipeline import changes
-from semspace.pipeline.cards import Row, card
-from semspace.pipeline.drift import drift_of
 from semspace.pipeline.execution import graphs
-from semspace.pipeline.geometry import NAMING_TERMS, Geometry
-from semspace.pipeline.latent import unit_rows
+from semspace.pipeline.matrices.vocabulary import DEFAULT_MAX_TERMS
 from semspace.pipeline.neighbours import top, top_of_others
-from semspace.pipeline.placed import live_vectors
-from semspace.pipeline.ranking import Hits
-from semspace.pipeline.succession import Succession
+from semspace.pipeline.spaces import changes
+from semspace.pipeline.spaces.cards import Row, card
+from semspace.pipeline.spaces.drift import drift_of
+from semspace.pipeline.spaces.geometry import NAMING_TERMS, Geometry
+from semspace.pipeline.spaces.latent import unit_rows
+from semspace.pipeline.spaces.placed import live_vectors
+from semspace.pipeline.spaces.ranking import Hits
+from semspace.pipeline.spaces.succession import Succession
 from semspace.pipeline.text.analyser import Analyser, Text
-from semspace.pipeline.vocabulary import DEFAULT_MAX_TERMS
 from semspace.storage.errors import (
     InputError,
     NotFoundError,
@@ -291,9 +291,11 @@ class Space(ABC):
         return self._best_terms(scores, n, columns)
 
     def _best_terms(self, scores: Array, n: int, left_out: Array) -> "pd.DataFrame":
+        import pandas as pd
+
         best = top_of_others(scores, n, left_out)
-        terms = self.geometry.vocabulary.forms.take(best)
-        return to_frame(pa.table({"term": terms, "score": np.clip(scores[best], -1, 1)}))
+        terms = self.geometry.vocabulary.forms.take(best).to_numpy(zero_copy_only=False)
+        return pd.DataFrame({"term": terms, "score": scores[best].clip(-1, 1)}, copy=False)
 
 
 def kind_named(kind: str, name: str) -> type[Space]:

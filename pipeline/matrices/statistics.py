@@ -11,13 +11,14 @@ from msgspec.structs import replace
 from semspace.pipeline.execution.jit import kernel
 from semspace.pipeline.execution.resources import Resources
 from semspace.pipeline.shuffle import shuffle
+from semspace.pipeline.text.strings import distinct
 from semspace.storage.folders import Folder
 from semspace.storage.manifest import Manifest, Stored, Totals
 from semspace.storage.objects import Reader, Writer
 from semspace.storage.rows import Array
 from semspace.storage.shards import Shard
 from semspace.storage.store import Store
-from semspace.storage.tables import TEXT, concat, distinct
+from semspace.storage.tables import TEXT, concat
 
 Result = TypeVar("Result")
 

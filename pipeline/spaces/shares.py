@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 
 from semspace.pipeline import kmeans
 from semspace.pipeline.execution import graphs
-from semspace.pipeline.geometry import Geometry
-from semspace.pipeline.placed import Block, drawn, live_vectors
+from semspace.pipeline.spaces.geometry import Geometry
+from semspace.pipeline.spaces.placed import Block, drawn, live_vectors
 from semspace.storage.errors import InputError, check_choice
 from semspace.storage.rows import Array
 from semspace.storage.shards import Where

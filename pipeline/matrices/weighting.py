@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from semspace.pipeline.execution.jit import kernel
-from semspace.pipeline.statistics import entropy
+from semspace.pipeline.matrices.statistics import entropy
 from semspace.storage.errors import InputError
 from semspace.storage.rows import Array, Rows
 

@@ -8,9 +8,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from semspace.pipeline.weighting import scheme
+from semspace.pipeline.matrices.weighting import scheme
+from semspace.pipeline.text.strings import positions
 from semspace.storage.errors import InputError, check_count
 from semspace.storage.rows import Array, Rows
 from semspace.storage.shards import Where
@@ -154,13 +154,3 @@ class Vocabulary:
     def weigh(self, counts: Rows, columns: Array, dtype: type[np.floating] = np.float32) -> Rows:
         weights = self.table["weight"].to_numpy()
         return scheme(self.weighting).weigh(counts, columns, weights, self.normalise, dtype)
-
-
-def positions(wanted: pa.Array, among: pa.Array) -> Array:
-    """The position of each wanted string, or -1. Both lists are distinct."""
-    if len(among) <= len(wanted):  # the table is built from the shorter list
-        return np.array(pc.index_in(wanted, among).fill_null(-1), np.int32)
-    places = pc.index_in(among, wanted)
-    found = np.full(len(wanted), -1, np.int32)
-    found[places.drop_null().to_numpy()] = np.flatnonzero(places.is_valid())
-    return found

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from semspace.pipeline.cards import card
+from semspace.pipeline.spaces.cards import card
 
 _SHOWN_HITS, _SHOWN_CHARACTERS = 25, 80
 

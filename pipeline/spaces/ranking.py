@@ -12,9 +12,9 @@ from threadpoolctl import ThreadpoolController
 
 from semspace.pipeline.execution import cache, graphs
 from semspace.pipeline.execution.resources import Resources
-from semspace.pipeline.latent import unit_rows
-from semspace.pipeline.matrix import balanced
+from semspace.pipeline.matrices.matrix import balanced
 from semspace.pipeline.neighbours import BestOfRows
+from semspace.pipeline.spaces.latent import unit_rows
 from semspace.storage.manifest import Stored
 from semspace.storage.rows import Array
 from semspace.storage.shards import Shard

@@ -67,7 +67,7 @@ class ShardedMatrix:
                 matrix.shape[1],
             )
             blocks.append(Block(rows, rows.n_rows, len(rows.data)))
-        return ShardedMatrix(blocks, matrix.shape[1], _as_it_is, replace(current(), client=None))
+        return ShardedMatrix(blocks, matrix.shape[1], _as_it_is, current().here)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -92,9 +92,12 @@ class ShardedMatrix:
 
     def reserving(self, model_bytes: int, task_bytes: int, work: str, remedy: str) -> Self:
         """The same matrix, with as many workers and as much cache as these needs leave room for."""
-        task_bytes += LOADING_BYTES_PER_NNZ * max(block.nnz for block in self.blocks)
+        task_bytes += self._loading_bytes
         shared_out = self.resources.reserving(model_bytes, task_bytes, work, remedy)
         return replace(self, resources=shared_out)
+
+    def has_room(self, model_bytes: int, task_bytes: int) -> bool:
+        return model_bytes + task_bytes + self._loading_bytes <= self.resources.spare
 
     @contextmanager
     def scratch(self, fits_in_memory: bool) -> Iterator[Checkpoints]:
@@ -150,6 +153,10 @@ class ShardedMatrix:
         total: Array = self.reduce(step, add_arrays)
         self.checkpoints.save(key, total)
         return total
+
+    @property
+    def _loading_bytes(self) -> int:
+        return LOADING_BYTES_PER_NNZ * max(block.nnz for block in self.blocks)
 
     def _runs(self, sizes: Sequence[float]) -> list[slice]:
         """The blocks of each task of a pass. They follow from the corpus alone."""

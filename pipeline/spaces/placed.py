@@ -11,7 +11,15 @@ import pyarrow.compute as pc
 
 from semspace.pipeline.execution import cache, graphs
 from semspace.pipeline.execution.resources import Resources, current
-from semspace.pipeline.ranking import CELLS_AT_ONCE, Cosines, Hits, Scorer, Vectors, joined, rank
+from semspace.pipeline.spaces.ranking import (
+    CELLS_AT_ONCE,
+    Cosines,
+    Hits,
+    Scorer,
+    Vectors,
+    joined,
+    rank,
+)
 from semspace.storage.errors import NotFoundError, check_count
 from semspace.storage.manifest import SpaceEntry, Stored
 from semspace.storage.objects import Writer
@@ -45,7 +53,9 @@ class PlacedDocuments:
         return [(s, self._entry.vectors[s.entry.name]) for s in self._store.shards(where)]
 
     def locate(self, id: str) -> Hits:
-        rows = graphs.map_items(partial(_row_of, str(id)), self._store.shards(), current())
+        resources = self.resources
+        find = partial(_row_of, str(id), self._owner, resources.cache_bytes)
+        rows = graphs.map_items(find, self.shards, resources)
         for shard, row in enumerate(rows):
             if row >= 0:
                 return Hits(np.array([shard]), np.array([row]), np.ones(1))
@@ -106,7 +116,7 @@ class PlacedDocuments:
 
     def frame(self, hits: Hits, columns: list[str] | None = None) -> "pd.DataFrame":
         """id, score and the other columns; by default all but the text."""
-        from semspace.pipeline.hit_frame import HitFrame
+        from semspace.pipeline.spaces.hit_frame import HitFrame
 
         columns = columns or [name for name in self._store.columns if name != "text"]
         resources = self.resources
@@ -184,8 +194,9 @@ def _with_ids(ids: pa.Array, block: Block) -> tuple[pa.Table, Array]:
     return table.filter(is_wanted), live_vectors(block)[np.asarray(is_wanted)]
 
 
-def _row_of(id: str, shard: Shard) -> int:
-    row, kept = pc.index(shard.stored_documents(["id"])["id"], id).as_py(), shard.kept()
+def _row_of(id: str, owner: str, cache_bytes: int, shard: Shard) -> int:
+    ids = _stored_documents(["id"], owner, cache_bytes, shard)["id"]
+    row, kept = pc.index(ids, id).as_py(), shard.kept()
     return int(row) if kept is None or kept[row] else -1
 
 
@@ -193,5 +204,9 @@ def _take_documents(
     columns: list[str], owner: str, cache_bytes: int, work: tuple[Shard, Array]
 ) -> pa.Table:
     shard, rows = work
+    return _stored_documents(columns, owner, cache_bytes, shard).take(rows)
+
+
+def _stored_documents(columns: list[str], owner: str, cache_bytes: int, shard: Shard) -> pa.Table:
     read = partial(shard.stored_documents, columns)
-    return cache.cached(owner, (shard.entry.name, *columns), read, cache_bytes).take(rows)
+    return cache.cached(owner, (shard.entry.name, *columns), read, cache_bytes)

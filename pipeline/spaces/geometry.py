@@ -10,12 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from semspace.pipeline.execution.jit import always_compile
-from semspace.pipeline.latent import Latent
+from semspace.pipeline.matrices.products import project
+from semspace.pipeline.matrices.vocabulary import Vocabulary
 from semspace.pipeline.neighbours import Points, top
-from semspace.pipeline.placed import PlacedDocuments, write_vectors
-from semspace.pipeline.products import project
+from semspace.pipeline.spaces.latent import Latent
+from semspace.pipeline.spaces.placed import PlacedDocuments, write_vectors
 from semspace.pipeline.text.analyser import Analyser, Text
-from semspace.pipeline.vocabulary import Vocabulary
 from semspace.storage.errors import InputError, NotFoundError, suggestion
 from semspace.storage.inputs.options import ReadOptions
 from semspace.storage.manifest import SpaceEntry, Stored
@@ -83,6 +83,10 @@ class Geometry:
         """A function from some columns to their scores with every term. NaN is no score."""
         return self._compared_terms.cosines
 
+    def pair_scores(self, first: Array, second: Array) -> Array:
+        """Of each column with its partner."""
+        return self._compared_terms.cosines_of_pairs(first, second)
+
     def shard_writer(self, writer: Writer, folder: str, load: Any) -> Callable[[Shard], Stored]:
         """A function that writes what the space keeps for a shard, from the rows of `load`."""
         always_compile()
@@ -106,11 +110,6 @@ class Geometry:
     def vocabulary(self) -> Vocabulary:
         table = self.store.reader.table(self.entry.terms).combine_chunks()
         return Vocabulary(table, self.entry.matrix["weighting"], self.entry.matrix["normalise"])
-
-    @cached_property
-    def columns(self) -> dict[str, int]:
-        """By the form that is shown."""
-        return {form: column for column, form in enumerate(self.vocabulary.shown())}
 
     @cached_property
     def documents(self) -> PlacedDocuments:
@@ -165,14 +164,15 @@ class Geometry:
 
     def find_column(self, term: str) -> int:
         """That of a term as it is shown or as a text may spell it, or -1."""
-        if term in self.columns:
-            return self.columns[term]
+        table, shown = self.vocabulary.table, term.encode(errors="replace").decode()
+        if (column := int(pc.index(table["form"], shown).as_py())) >= 0:
+            return column
         whole = self.analyser.whole_term(term)
-        return -1 if whole is None else int(pc.index(self.vocabulary.table["term"], whole).as_py())
+        return -1 if whole is None else int(pc.index(table["term"], whole).as_py())
 
     def column_of(self, term: object) -> int:
         if (column := self.find_column(str(term))) < 0:
-            hint = suggestion(str(term).casefold(), self.columns)
+            hint = suggestion(str(term).casefold(), self.vocabulary.shown())
             raise NotFoundError(
                 f"The space {self.name!r} has no term {str(term)!r}: it is absent, a stop word, or "
                 f"outside the limits on terms.{hint}"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from semspace.pipeline.matrix import ShardedMatrix
+from semspace.pipeline.matrices.matrix import ShardedMatrix
 from semspace.storage.rows import Array
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ / φ

@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, Type
 
 import numpy as np
 
-from semspace.pipeline.changes import SAME_COSINE, Matching
-from semspace.pipeline.geometry import Geometry
-from semspace.pipeline.matrix import ShardedMatrix
-from semspace.pipeline.vocabulary import Vocabulary
+from semspace.pipeline.matrices.matrix import Block, ShardedMatrix
+from semspace.pipeline.matrices.vocabulary import Vocabulary
+from semspace.pipeline.spaces.changes import SAME_COSINE, Matching
+from semspace.pipeline.spaces.geometry import Geometry
 from semspace.storage.manifest import SpaceEntry
 from semspace.storage.rows import Array, Rows
 from semspace.storage.shards import Shard
 from semspace.storage.tables import contiguous
 
 if TYPE_CHECKING:
-    from semspace.pipeline.corpus_matrix import CorpusMatrix
     from semspace.pipeline.estimator import Model
+    from semspace.pipeline.matrices.corpus_matrix import CorpusMatrix
 
 G = TypeVar("G", bound=Geometry)
 
@@ -77,10 +77,10 @@ class Succession(Generic[G]):
         axes, vocabulary = self.geometry.array("components"), self.geometry.vocabulary
         return Matching.of_subspaces(earlier._cosines(axes, vocabulary))
 
-    def _new_blocks(self, matrix: "CorpusMatrix") -> list[int]:
+    def _new_blocks(self, matrix: "CorpusMatrix") -> list[Block]:
         """The blocks of a later matrix that this fit did not learn from."""
         new = {shard.entry.name for shard in shards_since(self.entry, self.geometry.store.shards())}
-        return [n for n, block in enumerate(matrix.blocks) if block.location.entry.name in new]
+        return [block for block in matrix.blocks if block.location.entry.name in new]
 
     def _cosines(self, components: Array, vocabulary: Vocabulary) -> Array:
         """Of other axes, which are terms × axes over another vocabulary, with this fit's."""

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from semspace.pipeline.execution.graphs import map_items
 from semspace.pipeline.execution.resources import Resources
-from semspace.pipeline.identity import identify, with_made_ids
+from semspace.pipeline.ingest.identity import identify, with_made_ids
 from semspace.pipeline.text.analyser import Analyser
 from semspace.pipeline.text.passages import passages
 from semspace.storage.errors import InputError
@@ -82,7 +82,7 @@ class ShardMaker:
             (
                 filter(is_alone, groups),
                 resources.workers,
-                replace(resources, workers=1, client=None),
+                replace(resources.here, workers=1),
             ),
         ):
             if work := dict(chosen):

@@ -1,38 +1,38 @@
-"""Which document is which: ids, repeats, and what an ingest adds, updates or has seen before."""
+"""Which document is which: what an ingest adds, updates, repeats or has seen before."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import xxhash
 from msgspec.structs import replace
 
 from semspace.pipeline.execution.graphs import map_items
 from semspace.pipeline.execution.resources import Resources
+from semspace.pipeline.ingest.identity import HASH_DIGITS
 from semspace.pipeline.shuffle import shuffle
+from semspace.pipeline.text.strings import distinct
 from semspace.storage.errors import InputError, listing
-from semspace.storage.inputs.columns import COUNTS, MADE, PARENT, SOURCE, TOKENS
 from semspace.storage.inputs.sources import Unread
 from semspace.storage.manifest import ShardEntry, Stored
 from semspace.storage.objects import Writer
 from semspace.storage.rows import Array
 from semspace.storage.shards import Shard
+from semspace.storage.spill import Extent, Spill, spill
 from semspace.storage.tables import (
     TEXT,
-    as_text,
     contiguous,
     digests,
-    distinct,
-    is_list,
 )
 
 REPEATED_IDS = ("error", "first", "last")
 
-_HASH_DIGITS = 16
+_ROWS_PER_EDITING_TASK = 2_000_000
 
 
 class Changes(NamedTuple):
@@ -51,66 +51,32 @@ class Matching(NamedTuple):
 
 
 class _Decision(NamedTuple):
-    edits: "dict[int, _Edit]"  # by shard
+    edits: list[Extent]
     changes: Changes
     pruned: Stored | None
 
 
-class _Edit(NamedTuple):
-    """What to change in one shard, from one bucket."""
+@dataclass(frozen=True)
+class _Edits:
+    """Rows to mask or rename. They go from buckets of ids to their shards past the driver."""
 
-    masked: Array  # rows
-    renamed: Array  # rows
-    new_ids: list[str]
+    files: Spill
+    n_parts: int
 
+    def write(self, bucket: int, table: pa.Table) -> list[Extent]:
+        """The table has shard, row, and the new id or else null."""
+        parts = table["shard"].to_numpy() % self.n_parts
+        return self.files.write(str(bucket), table, parts, self.n_parts) if len(table) else []
 
-def with_made_ids(documents: pa.Table) -> pa.Table:
-    """A missing id becomes the hash of the text, until `reconcile` numbers it."""
-    ids = contiguous(documents["id"])
-    documents = documents.append_column(MADE, ids.is_null())
-    if not ids.null_count:
-        return documents
-    hashes = [f"{n:0{_HASH_DIGITS}x}" for n in digests(contiguous(documents["text"])).tolist()]
-    return documents.set_column(0, "id", pc.coalesce(ids, pa.array(hashes, TEXT)))
-
-
-def identify(documents: pa.Table) -> pa.Table:
-    """A shard's table of ids, from documents that all have one."""
-    of_text = text_digests(documents)
-    of_all = of_text.copy()
-    for name in set(documents.column_names) - {"id", "text", SOURCE, TOKENS, MADE, PARENT}:
-        of_all ^= _column_digests(documents, name)
-    has_parents = PARENT in documents.column_names
-    return pa.table(
-        {
-            "id": documents["id"],
-            "parent": documents[PARENT] if has_parents else pa.nulls(len(documents), TEXT),
-            "made": documents[MADE],
-            "digest": of_all,
-            "text_digest": of_text,
-            "source": documents[SOURCE],
+    def apply(
+        self, writer: Writer, work: tuple[dict[int, ShardEntry], list[Extent]]
+    ) -> dict[int, ShardEntry]:
+        entries, table = work[0], self.files.read(work[1])
+        shards = table["shard"].to_numpy()
+        return {
+            number: _edited(writer, entries[number], table.filter(shards == number))
+            for number in np.flatnonzero(np.bincount(shards)).tolist()
         }
-    )
-
-
-def text_digests(documents: pa.Table) -> Array:
-    of_text = digests(contiguous(documents["text"]))
-    if TOKENS in documents.column_names:
-        of_text ^= _column_digests(documents, TOKENS)
-    return of_text
-
-
-def _column_digests(documents: pa.Table, name: str) -> Array:
-    column = contiguous(documents[name])
-    if name == COUNTS:
-        column = column.cast(pa.large_list(TEXT))
-    if name in ("labels", TOKENS, COUNTS) and is_list(column.type):
-        column = pc.binary_join(column, pa.scalar("\0", column.type.value_type))
-    values = as_text(column).fill_null("")
-    # An empty value adds nothing: which columns a shard has depends on its other rows too.
-    seed = xxhash.xxh3_64_intdigest(name.encode())
-    of_column: Array = digests(values, seed) * np.asarray(pc.not_equal(values, ""))
-    return of_column
 
 
 def reconcile(
@@ -124,30 +90,31 @@ def reconcile(
 
     Also returns the hashes of the ids that were pruned.
     """
-    entries = [*old, *new]
-    has_text = np.array(["text" in entry.columns for entry in entries])
-    _, decisions = shuffle(
-        _live_ids,
-        [(number, Shard(writer, entry)) for number, entry in enumerate(entries)],
-        partial(_decide, len(old), has_text, matching, writer),
-        key="key",
-        n_rows=sum(entry.n_live for entry in entries),
-        near=writer.root / writer.folder,
-        resources=resources,
-        name="Matching ids",
-    )
-    edits = defaultdict(list)
-    for decision in decisions:
-        for number, edit in decision.edits.items():
-            edits[number].append(edit)
-    work = [(entries[number], shard_edits) for number, shard_edits in edits.items()]
-    for number, entry in zip(
-        edits, map_items(partial(_apply, writer), work, resources), strict=True
-    ):
-        entries[number] = entry
+    entries, near = dict(enumerate([*old, *new])), writer.root / writer.folder
+    has_text = np.array(["text" in entry.columns for entry in entries.values()])
+    n_rows = sum(entry.n_live for entry in entries.values())
+    with spill(near, is_shared=bool(resources.client)) as files:
+        edits = _Edits(files, math.ceil(n_rows / _ROWS_PER_EDITING_TASK))
+        _, decisions = shuffle(
+            _live_ids,
+            [(number, Shard(writer, entry)) for number, entry in entries.items()],
+            partial(_decide, len(old), has_text, matching, writer, edits),
+            key="key",
+            n_rows=n_rows,
+            near=near,
+            resources=resources,
+            name="Matching ids",
+        )
+        by_part = zip(*(decision.edits for decision in decisions if decision.edits), strict=True)
+        work = [
+            ({n: entries[n] for n in range(part, len(entries), edits.n_parts)}, list(extents))
+            for part, extents in enumerate(by_part)
+        ]
+        for edited in map_items(partial(edits.apply, writer), work, resources):
+            entries |= edited
     changes = Changes(*map(sum, zip(*(d.changes for d in decisions), strict=True)))
     return (
-        [entry for entry in entries if entry.n_live],
+        [entry for entry in entries.values() if entry.n_live],
         changes,
         [d.pruned for d in decisions if d.pruned],
     )
@@ -158,7 +125,7 @@ def _live_ids(numbered: tuple[int, Shard]) -> tuple[pa.Table, None]:
     table = shard.reader.table(shard.entry.ids, ["id", "parent", "made", "digest", "source"])
     ids, rows = pc.coalesce(table["parent"], table["id"]), np.arange(len(table), dtype=np.int32)
     # Every occurrence of a text, and every passage of it, must reach one bucket.
-    key = pc.replace_substring_regex(ids, rf"^([0-9a-f]{{{_HASH_DIGITS}}})-[0-9]+$", r"\1")
+    key = pc.replace_substring_regex(ids, rf"^([0-9a-f]{{{HASH_DIGITS}}})-[0-9]+$", r"\1")
     for name, column in {"key": key, "shard": np.full_like(rows, number), "row": rows}.items():
         table = table.append_column(name, [column] if isinstance(column, np.ndarray) else column)
     return shard.live(table), None
@@ -169,10 +136,11 @@ def _decide(
     has_text: Array,
     matching: Matching,
     writer: Writer,
+    edits: _Edits,
     bucket: int,
     rows: pa.Table,
 ) -> _Decision:
-    shard, row, digest = (rows[name].to_numpy() for name in ("shard", "row", "digest"))
+    shard, digest = rows["shard"].to_numpy(), rows["digest"].to_numpy()
     n_old = int(np.searchsorted(shard, n_old_shards))  # old rows come first
     ids, renamed = _number_occurrences(rows, n_old, matching.unread)
     _, groups = distinct(ids)
@@ -187,20 +155,18 @@ def _decide(
     source = rows["source"].to_numpy()
     has_moved = (source[new] != source[old]) & (source[new] != 0) & ~has_text[shard[old]]
     stays = is_same & ~has_moved
-    gone = np.setdiff1d(np.arange(n_old), old) if matching.prunes else _left_over(rows, n_old, old)
+    gone = _gone(rows, n_old, old, matching.prunes)
     masked = np.concatenate([new[stays], old[~stays], gone, repeats])
 
-    edits = {}
-    for number in np.union1d(shard[masked], shard[renamed]).tolist():
-        here = renamed[shard[renamed] == number]
-        masked_rows = row[masked[shard[masked] == number]]
-        edits[number] = _Edit(masked_rows, row[here], ids.take(here).to_pylist())
+    edited = rows.select(["shard", "row"]).take(np.concatenate([renamed, masked]))
+    new_ids = pa.concat_arrays([ids.take(renamed), pa.nulls(len(masked), TEXT)])
+    extents = edits.write(bucket, edited.append_column("id", new_ids))
     n_same, n_pruned, pruned = int(is_same.sum()), len(gone) * matching.prunes, None
     if n_pruned:
         pruned = writer.write_array(f"pruned/{bucket}", digests(ids.take(gone)))
     n_added = len(rows) - n_old - len(new) - len(repeats)
     return _Decision(
-        edits, Changes(n_added, len(new) - n_same, n_same, len(repeats), n_pruned), pruned
+        extents, Changes(n_added, len(new) - n_same, n_same, len(repeats), n_pruned), pruned
     )
 
 
@@ -223,11 +189,14 @@ def _repeats(ids: pa.Array, groups: Array, parents: pa.ChunkedArray, keep: str) 
     return np.flatnonzero(occurrences != kept[documents])
 
 
-def _left_over(rows: pa.Table, n_old: int, matched: Array) -> Array:
-    """The old passages beyond the end of a document that has become shorter."""
-    parents = rows["parent"]
-    is_stale = np.asarray(pc.is_in(parents[:n_old], contiguous(parents[n_old:]), skip_nulls=True))
-    return np.setdiff1d(np.flatnonzero(is_stale & ~np.asarray(rows["made"][:n_old])), matched)
+def _gone(rows: pa.Table, n_old: int, matched: Array, prunes: bool) -> Array:
+    """The old rows without a match; or else just those passages of a document that has shrunk."""
+    parents, is_gone = rows["parent"], np.ones(n_old, bool)
+    if not prunes:
+        is_read_again = pc.is_in(parents[:n_old], contiguous(parents[n_old:]), skip_nulls=True)
+        is_gone = np.asarray(is_read_again) & ~np.asarray(rows["made"][:n_old])
+    is_gone[matched] = False
+    return np.flatnonzero(is_gone)
 
 
 def _number_occurrences(rows: pa.Table, n_old: int, unread: Unread) -> tuple[pa.Array, Array]:
@@ -237,14 +206,16 @@ def _number_occurrences(rows: pa.Table, n_old: int, unread: Unread) -> tuple[pa.
     So do the rows of other files that share only their text with a new row.
     Returns all ids, and the positions of those that changed.
     """
-    ids = contiguous(rows["id"])
-    is_made = np.asarray(rows["made"])
+    ids, is_made = contiguous(rows["id"]), np.asarray(rows["made"])
+    if not is_made.any():
+        return ids, np.empty(0, np.int64)
     is_new = np.arange(len(rows)) >= n_old
     source, digest = rows["source"].to_numpy(), rows["digest"].to_numpy()
     is_unchanged, is_absent = (np.isin(source, np.array(files, np.uint64)) for files in unread)
     takes_part = is_made & (is_new | is_unchanged)
     others = np.flatnonzero(is_made & is_absent)
-    takes_part[others] = ~np.isin(digest[others], digest[n_old:])
+    if len(others):
+        takes_part[others] = ~np.isin(digest[others], digest[n_old:])
     positions = np.flatnonzero(takes_part)
     _, groups = distinct(rows["key"].take(positions))
     positions = positions[np.bincount(groups)[groups] > 1]
@@ -268,14 +239,17 @@ def _with_ids(ids: pa.Array, positions: Array, values: Sequence[str]) -> pa.Arra
     return pa.concat_arrays([ids, pa.array(values, TEXT)]).take(order) if values else ids
 
 
-def _apply(writer: Writer, work: tuple[ShardEntry, list[_Edit]]) -> ShardEntry:
-    entry, edits = work
-    if new_ids := [id_ for edit in edits for id_ in edit.new_ids]:
+def _edited(writer: Writer, entry: ShardEntry, edits: pa.Table) -> ShardEntry:
+    if len(renamed := edits.drop_null()):
         table = writer.table(entry.ids)
-        renamed = np.concatenate([edit.renamed for edit in edits])
-        table = table.set_column(0, "id", _with_ids(contiguous(table["id"]), renamed, new_ids))
-        entry = replace(entry, ids=writer.write_table(f"shards/{entry.name}/ids-numbered", table))
-    if len(rows := np.concatenate([edit.masked for edit in edits])):
+        ids = _with_ids(
+            contiguous(table["id"]), renamed["row"].to_numpy(), renamed["id"].to_pylist()
+        )
+        stored = writer.write_table(
+            f"shards/{entry.name}/ids-numbered", table.set_column(0, "id", ids)
+        )
+        entry = replace(entry, ids=stored)
+    if len(rows := edits["row"].filter(edits["id"].is_null()).to_numpy()):
         kept = Shard(writer, entry).kept()
         mask = np.zeros(entry.n_rows, bool) if kept is None else ~kept
         mask[rows] = True

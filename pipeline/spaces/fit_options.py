@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from semspace.pipeline.space import Space
-from semspace.pipeline.vocabulary import MatrixOptions
+from semspace.pipeline.matrices.vocabulary import MatrixOptions
+from semspace.pipeline.spaces.space import Space
 from semspace.storage.errors import InputError, listing
 
 _BESIDE_A_BASE = ("on", "where", "partitions")

@@ -1,0 +1,1 @@
+"""From inputs to shards, and what they change in a store."""

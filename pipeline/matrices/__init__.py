@@ -1,0 +1,1 @@
+"""Sharded matrices, with their terms and weights."""

@@ -1,0 +1,1 @@
+"""What all kinds of space share: fitting, placing, ranking and the questions."""
