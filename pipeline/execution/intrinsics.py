@@ -17,7 +17,7 @@ LANES = 32
 """Numbers that are handled as one value. As float32 they are two cache lines."""
 
 _CACHE_LINE = 64
-_LN_2 = math.log(2)
+LN_2 = math.log(2)
 _I32, _I64, _BYTE_POINTER = ir.IntType(32), ir.IntType(64), ir.IntType(8).as_pointer()
 
 
@@ -165,22 +165,29 @@ def load_word(_: Any, array: Any, start: Any) -> Any:
     return types.uint64(array, start), generate
 
 
-@register_jitable(error_model="numpy", fastmath={"contract"}, forceinline=True)  # type: ignore[untyped-decorator]
-def power(base: Any, exponent: Any) -> Any:
-    """base ** exponent in float32, to 1e-5, for base ≥ 0 and an exponent from 0 to 1.
+# A loop over these two uses SIMD, whereas `np.log2` and `**` call the C library for each number.
+_inlined = register_jitable(error_model="numpy", fastmath={"contract"}, forceinline=True)
 
-    A loop over it uses SIMD, whereas `**` calls the C library for each number.
-    """
+
+@_inlined  # type: ignore[untyped-decorator]
+def log2(value: Any) -> Any:
+    """In float32, to 1e-5. It is -127 at zero."""
     f32, i32 = np.float32, np.int32
-    bits = f32(base).view(i32)
+    bits = f32(value).view(i32)
     mantissa = i32(bits & 0x7FFFFF | 0x3F800000).view(f32)
     t = (mantissa - f32(1)) / (mantissa + f32(1))
     u = t * t
     artanh = t + t * u * (f32(1 / 3) + u * (f32(1 / 5) + u * (f32(1 / 7) + u * f32(1 / 8))))
-    doublings = exponent * (f32(i32((bits >> 23) - 127)) + artanh * f32(2 / _LN_2))
+    return f32(i32((bits >> 23) - 127)) + artanh * f32(2 / LN_2)
+
+
+@_inlined  # type: ignore[untyped-decorator]
+def power(base: Any, exponent: Any) -> Any:
+    """base ** exponent in float32, to 1e-5, for base ≥ 0 and an exponent from 0 to 1."""
+    f32, i32 = np.float32, np.int32
+    doublings = exponent * log2(base)
     whole = np.floor(doublings + f32(0.5))
-    x = (doublings - whole) * f32(_LN_2)
+    x = (doublings - whole) * f32(LN_2)
     tail = f32(1 / 6) + x * (f32(1 / 24) + x * (f32(1 / 120) + x * f32(1 / 720)))
-    return (f32(1) + x * (f32(1) + x * (f32(0.5) + x * tail))) * i32(i32(whole) + 127 << 23).view(
-        f32
-    )
+    scale = i32(i32(whole) + 127 << 23).view(f32)
+    return (f32(1) + x * (f32(1) + x * (f32(0.5) + x * tail))) * scale

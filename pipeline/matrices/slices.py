@@ -13,6 +13,7 @@ from semspace.pipeline.matrices.matrix import ShardedMatrix
 from semspace.storage.rows import Array
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ / φ
+_BITS = 53  # of a position, as many as a float has
 _BLOCKS_PER_STEP = 32  # enough to span a sorted corpus; more would only repeat reads
 
 
@@ -24,14 +25,12 @@ class Slice(NamedTuple):
     low: float
     high: float
 
-    def positions(self) -> Array:
-        numbers = np.arange(self.first_row, self.first_row + self.n_rows, dtype=np.uint64)
-        positions: Array = (numbers * _GOLDEN >> np.uint64(11)) * 2.0**-53
-        return positions
-
     def rows(self) -> Array:
-        positions = self.positions()
-        return np.flatnonzero((positions >= self.low) & (positions < self.high))
+        positions = np.arange(self.first_row, self.first_row + self.n_rows, dtype=np.uint64)
+        positions *= _GOLDEN
+        positions >>= 64 - _BITS
+        low, high = (math.ceil(min(end, 1) * 2**_BITS) for end in (self.low, self.high))
+        return np.flatnonzero((positions >= low) & (positions < high))
 
 
 def slices_of(matrix: ShardedMatrix, low: float = 0.0, high: float = 1.0) -> dict[int, Slice]:

@@ -12,10 +12,12 @@ import numpy as np
 
 from semspace.pipeline.execution.intrinsics import (
     LANES,
+    LN_2,
     add_product,
     add_scaled,
     aligned_zeros,
     load_lanes,
+    log2,
     power,
     prefetch_lanes,
     store_lanes,
@@ -75,7 +77,7 @@ class Topics(NamedTuple):
     def fold_in(self, rows: Rows) -> Array:
         """p(z|d) for each row, or zeros for a row without terms."""
         mixtures = self.uniform_mixtures(rows.n_rows)
-        self._infer(rows, np.arange(rows.n_rows), FOLD_IN_STEPS, mixtures, 0, _NONE, _NONE)
+        self._infer(rows, np.arange(rows.n_rows), FOLD_IN_STEPS, mixtures, 0, _NONE)
         return mixtures
 
     def expect(
@@ -92,10 +94,7 @@ class Topics(NamedTuple):
         Steps start from `mixtures` and update them, or else start from uniform ones.
         Returns the rows' tokens, and Σ n(d,w) log Σ_z (p(z|d) p(w|z))^β before the last step.
         """
-        scored = np.empty((2, np.diff(rows.indptr)[chosen].sum()), np.float32)
-        self._infer(rows, chosen, n_steps, mixtures, unit, out, scored)
-        counts, logs = scored[0], np.log(scored[1], out=scored[1])
-        return float(counts.sum(dtype=float)), float(np.einsum("i,i", counts, logs, dtype=float))
+        return self._infer(rows, chosen, n_steps, mixtures, unit, out)
 
     def _infer(
         self,
@@ -105,15 +104,14 @@ class Topics(NamedTuple):
         mixtures: Array,
         unit: float,
         out: Array,
-        scored: Array,
-    ) -> None:
+    ) -> tuple[float, float]:
         # Arrays that crossed a network are read-only, which would be another signature.
         table, scale = (np.require(array, requirements="W").ravel() for array in self[:2])
         topics = self._replace(table=table, scale=scale)
-        flat = (mixtures.ravel(), out.ravel(), scored.ravel())
         # A tuple's length is part of its type, so narrow tables get loops that are unrolled.
         panels = (0,) * (len(scale) // LANES if len(scale) <= _WIDEST_UNROLLED else 0)
-        _infer(rows, chosen, topics, panels, n_steps, float(unit), *flat)
+        flat = (mixtures.ravel(), out.ravel())
+        return _infer(rows, chosen, topics, panels, n_steps, float(unit), *flat)
 
 
 @kernel
@@ -132,8 +130,7 @@ def _infer(
     unit: float,
     mixtures: Array,
     out: Array,
-    scored: Array,
-) -> None:
+) -> tuple[float, float]:
     table, scale, n_topics, beta = topics
     width, longest = len(panels) * LANES if len(panels) else len(scale), 0
     for row in chosen:
@@ -145,7 +142,7 @@ def _infer(
     mixture = np.empty(width, np.float32)
     weights = np.empty(width, np.float32)
     evidence = np.empty(width, np.float32)
-    n_scored, fetches_per_group = 0, -(-5 // n_steps)
+    tokens, bits, fetches_per_group = 0.0, 0.0, -(-5 // n_steps)
 
     for number in range(len(chosen)):
         row = chosen[number]
@@ -212,12 +209,13 @@ def _infer(
         if len(out):
             for z in range(width):
                 weights[z] *= np.float32(length * unit)
+            for p in range(n_padded):
+                sums[p] = log2(sums[p])
+            tokens += length
             for p in range(n):
+                bits += np.float64(counts[p]) * sums[p]
                 at, ratio = places[p], ratios[p]
                 for lane in range(0, width, LANES):
                     total = add_scaled(load_lanes(out, at + lane), ratio, load_lanes(weights, lane))
                     store_lanes(out, at + lane, total)
-            scored_counts, scored_sums = scored[n_scored:], scored[len(scored) // 2 + n_scored :]
-            for p in range(n):
-                scored_counts[p], scored_sums[p] = counts[p], sums[p]
-            n_scored += n
+    return tokens, bits * LN_2
