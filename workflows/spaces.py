@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from itertools import chain
 from typing import TYPE_CHECKING, TypeVar
 
-from semspace.pipeline.spaces.kinds import open_space
+from semspace.pipeline.spaces.kinds import KINDS, open_space
 from semspace.pipeline.spaces.space import Space
 from semspace.pipeline.text.analyser import AnalyserFunction
 from semspace.storage.errors import InputError, NotFoundError, listing
@@ -17,25 +17,29 @@ Kind = TypeVar("Kind", bound=Space)
 
 
 class Spaces(Mapping[str, Space]):
-    """A corpus's spaces by name."""
+    """A corpus's spaces by name. One of a kind whose module is not imported is not listed."""
 
     def __init__(self, store: Store, analyser: AnalyserFunction | None) -> None:
-        self._spaces = {name: open_space(store, name, analyser) for name in store.manifest.spaces}
+        self._store, self._analyser, self._opened = store, analyser, dict[str, Space]()
 
     def __getitem__(self, name: str) -> Space:
-        if name not in self._spaces:
+        if name not in self._store.manifest.spaces:
             remedy = f"It has {listing(self)}." if self else "Fit one with `semspace fit`."
             raise NotFoundError(f"The store has no space {name!r}. {remedy}")
-        return self._spaces[name]
+        if name not in self._opened:
+            self._opened[name] = open_space(self._store, name, self._analyser)
+        return self._opened[name]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._spaces)
+        for name, entry in self._store.manifest.spaces.items():
+            if entry.kind in KINDS and (entry.base or entry).kind in KINDS:
+                yield name
 
     def __len__(self) -> int:
-        return len(self._spaces)
+        return sum(1 for _ in self)
 
     def __repr__(self) -> str:
-        return repr(self._spaces)
+        return repr(dict(self))
 
     def choose(self, name: str | None = None, *kinds: str) -> Space:
         """The named space. Or else one of the first kind that there is; or else any with axes."""

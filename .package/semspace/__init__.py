@@ -9,19 +9,20 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from semspace.pipeline.bm25.model import BM25 as BM25
     from semspace.pipeline.ciss.model import CISS as CISS
-    from semspace.pipeline.execution.resources import resources as resources
     from semspace.pipeline.estimator import Model as Model
-    from semspace.workflows.runs.planning import plan as plan
-    from semspace.workflows.runs.runner import run as run
+    from semspace.pipeline.execution.resources import resources as resources
     from semspace.pipeline.lsa.model import LSA as LSA
     from semspace.pipeline.plsa.model import PLSA as PLSA
     from semspace.pipeline.rieger.model import Rieger as Rieger
+    from semspace.pipeline.spaces.geometry import Geometry as Geometry
     from semspace.pipeline.spaces.space import Space as Space
     from semspace.pipeline.wordspace.model import WordSpace as WordSpace
     from semspace.storage.errors import SemspaceError as SemspaceError
     from semspace.storage.errors import SemspaceWarning as SemspaceWarning
     from semspace.workflows.corpus import Corpus as Corpus
     from semspace.workflows.ingesting import ingest as ingest
+    from semspace.workflows.runs.planning import plan as plan
+    from semspace.workflows.runs.runner import run as run
     from semspace.workflows.stores import gc as gc
     from semspace.workflows.stores import open as open
     from semspace.workflows.stores import rollback as rollback
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 _MODULES = {
     "BM25": "pipeline.bm25.model",
     "CISS": "pipeline.ciss.model",
+    "Geometry": "pipeline.spaces.geometry",
     "LSA": "pipeline.lsa.model",
     "Model": "pipeline.estimator",
     "PLSA": "pipeline.plsa.model",

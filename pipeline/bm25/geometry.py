@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 import pyarrow as pa
@@ -17,9 +17,6 @@ from semspace.storage.objects import Writer
 from semspace.storage.rows import Array, Rows
 from semspace.storage.shards import Shard
 from semspace.storage.tables import TEXT, digests, distinct
-
-if TYPE_CHECKING:
-    pass
 
 
 class BM25Geometry(Geometry):

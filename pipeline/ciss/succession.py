@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -15,9 +15,6 @@ from semspace.pipeline.spaces.latent import unit_rows
 from semspace.pipeline.spaces.succession import Loss, Succession
 from semspace.storage.rows import Array, Rows
 from semspace.storage.shards import Shard
-
-if TYPE_CHECKING:
-    pass
 
 
 class CISSSuccession(Succession[CISSGeometry]):

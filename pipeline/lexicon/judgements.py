@@ -31,6 +31,7 @@ def of_documents(
     geometry: Geometry, path: PathLike, inputs: Inputs | None, reading: dict[str, Any]
 ) -> dict[str, Any]:
     """With inputs, the options for reading are theirs."""
+    compared = geometry.comparing()
     pairs = read_pairs(path, ReadOptions.of(**(reading if inputs is None else {})))
     wanted = pa.array(_names(pairs), TEXT)
     found = (
@@ -43,7 +44,7 @@ def of_documents(
         vectors |= zip(table["id"].to_pylist(), block, strict=True)
 
     def score(first: Array, second: Array) -> Array:
-        points = Points.of(geometry.comparing()(np.array(list(vectors.values()))))
+        points = Points.of(compared(np.array(list(vectors.values()))))
         return points.cosines_of_pairs(first, second)
 
     return _agreement(pairs, {id_: place for place, id_ in enumerate(vectors)}, score)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,9 +9,6 @@ from semspace.pipeline.matrices.products import project
 from semspace.pipeline.spaces.geometry import Geometry
 from semspace.storage.errors import check_range
 from semspace.storage.rows import Array, Rows
-
-if TYPE_CHECKING:
-    pass
 
 
 def check_exponent(exponent: object) -> None:

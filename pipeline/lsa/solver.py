@@ -35,6 +35,10 @@ class Eigenpairs(NamedTuple):
     error: float
 
 
+def suits_float32(squared_norm: float) -> bool:
+    return _FLOAT32_RANGE[0] < squared_norm < _FLOAT32_RANGE[1]
+
+
 class _Check(NamedTuple):
     """The state of the iteration after some pass."""
 
@@ -79,7 +83,7 @@ class Solver:
                 "Every weight in the matrix is zero. Entropy weights are zero for terms that are "
                 "spread evenly, as in identical documents: try --weighting tfidf."
             )
-        if not _FLOAT32_RANGE[0] < squared_norm < _FLOAT32_RANGE[1] or self._floor(dtype) > 0.1:
+        if not suits_float32(squared_norm) or self._floor(dtype) > 0.1:
             dtype = np.dtype(np.float64)
         best = None
         while self._needs_iterating(width):

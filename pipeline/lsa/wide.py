@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
+import scipy.linalg
+import scipy.sparse
 
 from semspace.pipeline.execution.intrinsics import LANES
-from semspace.pipeline.lsa.gram import gram_product
-from semspace.pipeline.lsa.solver import NOISE, Eigenpairs, Solver
+from semspace.pipeline.lsa.solver import NOISE, Eigenpairs, Solver, suits_float32
 from semspace.pipeline.lsa.warm import Earlier
 from semspace.pipeline.matrices.matrix import ShardedMatrix
 from semspace.pipeline.matrices.products import project
@@ -16,7 +16,7 @@ from semspace.storage.rows import Array, Rows, stacked
 
 _COLUMNS_PER_ROW = 2
 _NNZ_PER_COLUMN, _MOST_NNZ = 50, 8_000_000  # X and Xᵀ then take less than the basis that they save
-_LEAST_SPREAD = 1e-4  # of the eigenvalues; dividing by a smaller σ would magnify the rounding
+_LEAST_SPREAD, _LEAST_TOLERANCE = 1e-3, 1e-4  # with less of either, the axes are made in float64
 
 
 def through_rows(solver: Solver) -> Eigenpairs | None:
@@ -25,20 +25,40 @@ def through_rows(solver: Solver) -> Eigenpairs | None:
     is_small = nnz <= min(_NNZ_PER_COLUMN * n_columns, _MOST_NNZ)
     if solver.is_direct or not is_small or n_columns <= _COLUMNS_PER_ROW * n_rows:
         return None
-    n_numbers = 4 * nnz + n_columns * (solver.k + 4 * LANES) + n_rows * (3 * solver.k + 10 * LANES)
-    matrix = solver.reserving(4 * n_numbers, 4 * LANES * n_columns)
+    matrix = _reserving(solver, np.dtype(np.float32))
     rows = matrix.reduce(_joined, stacked)
     turned = replace(_in_memory(rows.transposed()), checkpoints=matrix.checkpoints)
     start = _among_rows(solver.start, matrix, rows) if solver.start else None
     of_rows = replace(solver, matrix=turned, start=start)
     values, vectors, _, error = of_rows.solve()
-    rank = np.count_nonzero(values > NOISE * values[0])
-    if values[rank - 1] < _LEAST_SPREAD * values[0]:
-        return None
     solver.passes, solver.squared_norm = of_rows.passes, of_rows.squared_norm
-    vectors = np.require(vectors[:, :rank] if rank < len(values) else vectors, np.float32, "C")
-    axes = _with_unit_columns(np.concatenate(turned.map(partial(project, vectors))))
-    return Eigenpairs(values, axes, _residuals(_in_memory(rows), axes, values[:rank]), error)
+    rank = np.count_nonzero(values > NOISE * values[0])
+    is_tame = values[rank - 1] > _LEAST_SPREAD * values[0] and solver.tolerance >= _LEAST_TOLERANCE
+    dtype = np.dtype(np.float32 if is_tame and suits_float32(solver.squared_norm) else np.float64)
+    _reserving(solver, dtype)
+    X = rows._replace(data=rows.data.astype(dtype, copy=False)).as_scipy()
+    values, axes, residuals = _refined(X, vectors[:, :rank])
+    runners_up = _with_unit_columns(X.T @ vectors[:, solver.k :].astype(dtype))
+    return Eigenpairs(values, np.hstack([axes, runners_up], dtype=np.float32), residuals, error)
+
+
+def _reserving(solver: Solver, dtype: np.dtype) -> ShardedMatrix:
+    """For X and Xᵀ, the basis, and two sets of axes."""
+    (n_rows, n_columns), k = solver.matrix.shape, solver.k
+    n_numbers = n_rows * (3 * k + 10 * LANES) + 2 * k * n_columns
+    return solver.reserving(16 * solver.matrix.nnz + dtype.itemsize * n_numbers, 4 * LANES * n_rows)
+
+
+def _refined(X: scipy.sparse.csr_matrix, vectors: Array) -> tuple[Array, Array, Array]:
+    """Eigenvalues, axes and residuals by Rayleigh-Ritz: Xᵀv magnifies what v has of other axes."""
+    axes = _with_unit_columns(X.T @ vectors.astype(X.dtype))
+    scores = X @ axes
+    grams = ((side.T @ side).astype(float) for side in (scores, axes))
+    eigenvalues, rotation = (part[..., ::-1] for part in scipy.linalg.eigh(*grams))
+    axes = axes @ rotation.astype(X.dtype)
+    gaps = X.T @ (scores @ (rotation / eigenvalues).astype(X.dtype))
+    gaps -= axes
+    return eigenvalues, axes, np.sqrt(np.einsum("ta,ta->a", gaps, gaps), dtype=float) / 2
 
 
 def _joined(blocks: Iterator[Rows]) -> Rows:
@@ -51,7 +71,7 @@ def _in_memory(rows: Rows) -> ShardedMatrix:
 
 def _with_unit_columns(vectors: Array) -> Array:
     lengths = np.sqrt(np.einsum("ta,ta->a", vectors, vectors, dtype=float))
-    vectors /= np.where(lengths, lengths, 1).astype(np.float32)
+    vectors /= np.where(lengths, lengths, 1).astype(vectors.dtype)
     return vectors
 
 
@@ -62,15 +82,3 @@ def _among_rows(earlier: Earlier, matrix: ShardedMatrix, rows: Rows) -> Earlier:
     added = rows._replace(data=rows.data * np.repeat(is_new, np.diff(rows.indptr))).without_zeros()
     new_blocks = _in_memory(added.transposed()).blocks if len(added.data) else []
     return Earlier(_with_unit_columns(project(earlier.axes, rows)), earlier.eigenvalues, new_blocks)
-
-
-def _residuals(matrix: ShardedMatrix, axes: Array, eigenvalues: Array) -> Array:
-    """Those of the axes themselves, since the solver's are those of v."""
-    sizes = []
-    for first in range(0, len(eigenvalues), LANES):
-        values = eigenvalues[first : first + LANES].astype(np.float32)
-        own, panel = axes[:, first : first + len(values)], np.zeros((len(axes), LANES), np.float32)
-        np.divide(own, values, out=panel[:, : len(values)])
-        gaps = gram_product(matrix, panel)[:, : len(values)] - own
-        sizes.append(np.sqrt(np.einsum("ta,ta->a", gaps, gaps, dtype=float)) / 2)
-    return np.concatenate(sizes)

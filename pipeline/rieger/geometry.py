@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,9 +9,6 @@ from semspace.pipeline.lexicon.thesaurus import blocks_of
 from semspace.pipeline.rieger.tables import alpha_rows, delta_rows
 from semspace.pipeline.spaces.geometry import Geometry
 from semspace.storage.rows import Array
-
-if TYPE_CHECKING:
-    pass
 
 
 class RiegerGeometry(Geometry):

@@ -133,7 +133,8 @@ class Search:
         if expand:
             if not (self._thesaurus and self._indexes):
                 raise InputError(
-                    "Expanding takes a BM25 index, and an LSA or word space. Fit them."
+                    "Expanding takes a BM25 index among the spaces that are searched, and an LSA "
+                    "or word space in the store. Fit them, or leave out --space."
                 )
             queries.terms = [q | neighbours(self._thesaurus, q, expand) for q in queries.terms]
         if not (feedback or relevant or irrelevant):

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 G = TypeVar("G", bound=Geometry)
 
+_LEAST_LIKENESS = 0.1  # an axis that is less like any earlier one keeps its own sign
+
 
 class Loss(NamedTuple):
     """How badly a space fits some documents: a share from 0 to 1, or a perplexity."""
@@ -93,7 +95,7 @@ class Succession(Generic[G]):
         """Give each new axis the sign of the old one that it is most like. Tells which mixed."""
         cosines = self._cosines(model.components_.T, vocabulary)
         best = cosines[np.arange(len(cosines)), np.abs(cosines).argmax(axis=1)]
-        model.components_ *= np.where(best < 0, -1, 1).astype(np.float32)[:, None]
+        model.components_ *= np.where(best < -_LEAST_LIKENESS, -1, 1).astype(np.float32)[:, None]
         return list(map(int, np.flatnonzero(np.abs(best) < SAME_COSINE)))
 
     def _components_over(self, vocabulary: Vocabulary) -> Array:

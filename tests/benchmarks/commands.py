@@ -21,6 +21,7 @@ JOBS = [
     ("fit {store} lsa", peers.lsa),
     ("fit {store} plsa -k 20", peers.plsa),
     ("fit {store} ciss --folds 0", peers.ciss),
+    ("fit {store} ciss --name calibrated", peers.calibrated),
     ("fit {store} wordspace -k 100 --min-df 5", peers.wordspace),
     ("fit {store} bm25",),
     ("fit {store} rieger --max-terms 2000",),

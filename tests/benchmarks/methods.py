@@ -21,11 +21,13 @@ from gensim.matutils import Sparse2Corpus
 from gensim.models import KeyedVectors, LsiModel, Word2Vec
 from harness import dispatch, gaps
 from peers import MAX_TERMS, TOKENS
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.cluster import KMeans
 from sklearn.decomposition import NMF, TruncatedSVD
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.metrics import classification_report
 from sklearn.metrics.pairwise import cosine_similarity
+from sklearn.model_selection import KFold
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
@@ -111,7 +113,8 @@ def jobs(table, folder):
     )
     yield "classify", partial(ciss.classify, table), lambda: svm.predict(weighed(texts))
     yield "predict", partial(ciss.predict, few), lambda: svm.predict(weighed(few))
-    yield "evaluate", ciss.evaluate, lambda: classification_report(labels, svm.predict(X))
+    predicted = svm.predict(X)
+    yield "evaluate", ciss.evaluate, partial(classification_report, labels, predicted)
     index = NearestNeighbors(n_neighbors=10, metric="cosine").fit(vectors)
     yield (
         "LSA search",
@@ -162,7 +165,17 @@ def jobs(table, folder):
     (folder / "qrels").write_text("".join(f"{n}\t{id_}\t1\n" for n, id_ in enumerate(ids, 1)))
     (workflow := folder / "workflow.toml").write_text(WORKFLOW)
     table.to_parquet(folder / "corpus.parquet")
-    folded, _ = yield "fit CISS, with folds", partial(corpus.fit, ss.CISS(), name="folded"), None
+    calibrated = CalibratedClassifierCV(LinearSVC(), cv=KFold(3), ensemble=False)
+    folded, _ = yield (
+        "fit CISS, with folds",
+        partial(corpus.fit, ss.CISS(), name="folded"),
+        partial(calibrated.fit, X, labels),
+    )
+    yield (
+        "predict_proba",
+        partial(folded.predict_proba, few),
+        lambda: calibrated.predict_proba(weighed(few)),
+    )
     som, _ = yield "fit_som", partial(corpus.fit_som, "lsa", 30), None
     plot = corpus.plot
     for name, ours in {
@@ -178,7 +191,6 @@ def jobs(table, folder):
         "PLSA compare": lambda: ss.PLSA().compare(corpus.matrix("counts"), [10, 20]),
         "PLSA coherence": lambda: plsa.model.coherence(corpus.matrix(like=plsa)),
         "typical_documents": partial(plsa.typical_documents, 0),
-        "predict_proba": partial(folded.predict_proba, few),
         "explain": partial(ciss.explain, texts[0]),
         "documents_between": partial(ciss.documents_between, *ciss.classes[:2]),
         **{name: partial(getattr(rieger, name), seeds) for name in RIEGER},

@@ -18,10 +18,11 @@ def save(folder, **values):
         Path(folder, f"{name}.pickle").write_bytes(pickle.dumps(value, 5))
 
 
-def column(folder, name):
+def column(folder, name, rows=None):
     import pyarrow.parquet as pq
 
-    return pq.read_table(Path(folder, "corpus.parquet"), columns=[name])[name].to_pylist()
+    values = pq.read_table(Path(folder, "corpus.parquet"), columns=[name])[name]
+    return (values if rows is None else values.take(rows)).to_pylist()
 
 
 def ingest(folder):
@@ -67,7 +68,18 @@ def ciss(folder):
     from sklearn.svm import LinearSVC
 
     X, labels = weighed(folder), [own[0] for own in column(folder, "labels")]
-    save(folder, svm=(svm := LinearSVC().fit(X, labels)), values=svm.decision_function(X))
+    svm = LinearSVC().fit(X, labels)
+    save(folder, svm=svm, classes=svm.classes_, values=svm.decision_function(X))
+
+
+def calibrated(folder):
+    from sklearn.calibration import CalibratedClassifierCV
+    from sklearn.model_selection import KFold
+    from sklearn.svm import LinearSVC
+
+    X, labels = weighed(folder), [own[0] for own in column(folder, "labels")]
+    model = CalibratedClassifierCV(LinearSVC(), cv=KFold(3), ensemble=False).fit(X, labels)
+    save(folder, calibrated=model, probabilities=model.predict_proba(X))
 
 
 def wordspace(folder):
@@ -87,8 +99,7 @@ def nearest(folder, point):
     from sklearn.neighbors import NearestNeighbors
 
     index = NearestNeighbors(n_neighbors=10, metric="cosine").fit(load(folder, "vectors"))
-    texts = column(folder, "text")
-    print(*(texts[row][:300] for row in index.kneighbors(point)[1][0]))
+    print(*(text[:300] for text in column(folder, "text", index.kneighbors(point)[1][0])))
 
 
 def search(folder, text):
@@ -110,7 +121,7 @@ def classify(folder):
 def evaluate(folder):
     from sklearn.metrics import classification_report
 
-    predicted = load(folder, "svm").predict(weighed(folder))
+    predicted = load(folder, "classes")[load(folder, "values").argmax(axis=1)]
     print(classification_report([own[0] for own in column(folder, "labels")], predicted))
 
 

@@ -12,10 +12,11 @@ from harness import SEMSPACE, dispatch, measure, row, step
 
 N_DOCUMENTS = 450_000
 QUERY = "how do frogs breed"
+INGEST, LSA, SEARCH = "ingest {store} {inputs}", "fit {store} lsa", f"search {{store}} {QUERY}"
 COMMANDS = [
-    "ingest {store} {inputs}",
+    INGEST,
     *(f"fit {{store}} {kind}" for kind in ("bm25", "lsa", "plsa", "ciss", "rieger", "wordspace")),
-    f"search {{store}} {QUERY}",
+    SEARCH,
     "cluster {store}",
     "export {store} vectors {folder}/vectors.parquet",
     "report {store} -o {folder}/report.html",
@@ -34,9 +35,10 @@ def run_all(commands, wikipedia, parent, shape, memory="2GB"):
             result = measure([SEMSPACE, *command.format(**places).split(), "--memory", memory])
             size = sum(p.stat().st_size for p in Path(places["store"]).rglob("*") if p.is_file())
             name = " ".join(word for word in command.split() if "{" not in word)
-            note = f"{size / 1e9:.1f} GB stored; {measure(step(facts, places['store']))['facts']}"
+            result |= measure(step(facts, places["store"]))["found"]
+            note = f"{size / 1e9:.1f} GB stored; {result['facts']}"
             yield f"`{name.removesuffix(f' {QUERY}')}`", result, note
-            if len(commands) <= 3:  # no fit reads the text again
+            if not any("wordspace" in later for later in commands):  # it reads the text again
                 shutil.rmtree(f"{folder}/inputs", ignore_errors=True)
 
 
@@ -46,7 +48,7 @@ def facts(store):
     info = ss.open(store).info()
     sizes = [f"{info[name]:,} {name}" for name in ("documents", "terms", "nnz")]
     passes = [f"{lsa['n_passes']} passes of LSA"] if (lsa := info["spaces"].get("lsa")) else []
-    return {"facts": ", ".join(sizes + passes)}
+    return {"found": {"facts": ", ".join(sizes + passes), "nnz": info["nnz"]}}
 
 
 def tenfold(wikipedia, parent):
@@ -112,20 +114,21 @@ def check_bigrams(store, inputs):
 
 
 def shapes(wikipedia, parent):
-    ingest, lsa = COMMANDS[0], COMMANDS[2]
     for title, commands, *setting in (
-        ("5 M of ten words", [f"{ingest} --split 10", lsa], [320_000]),
-        ("200 of 10 MB", [ingest, lsa], [200, 78_000]),
-        ("k = 1000", [ingest, f"{lsa} -k 1000"], None),
+        ("5 M of ten words", [f"{INGEST} --split 10", LSA], [320_000]),
+        ("200 of 10 MB", [INGEST, LSA], [200, 78_000]),
+        ("k = 1000", [INGEST, f"{LSA} -k 1000"], None),
     ):
         for name, result, note in run_all(commands, wikipedia, parent, *setting):
             row(f"{title}: {name}", result, note=note)
 
 
-def huge(wikipedia, parent, n_documents=27_000_000):
-    commands = [f"{COMMANDS[0]} --language none", COMMANDS[2], COMMANDS[7]]
+def huge(wikipedia, parent):
+    n_documents = 27_000_000
+    commands = [f"{INGEST} --language none", LSA, SEARCH]
     for name, result, note in run_all(commands, wikipedia, parent, [n_documents], "4GB"):
-        row(name, result, note=f"{int(n_documents) / result['seconds']:,.0f} a second, {note}")
+        assert result["nnz"] > 2**31
+        row(name, result, note=f"{n_documents / result['seconds']:,.0f} a second, {note}")
 
 
 if __name__ == "__main__":

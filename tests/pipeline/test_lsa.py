@@ -174,7 +174,8 @@ def test_an_exponent_that_would_overflow_is_refused(built, exponent):
 
 
 @pytest.mark.parametrize(
-    ("n_rows", "repeats", "first_scale"), [(40, 1, 1), (5, 3, 1), (600, 1, 1), (40, 1, 1e4)]
+    ("n_rows", "repeats", "first_scale"),
+    [(40, 1, 1), (5, 3, 1), (600, 1, 1), (40, 1, 1e4), (600, 1, 50)],
 )
 @pytest.mark.filterwarnings("ignore:The matrix has rank")
 def test_a_wide_matrix_has_the_axes_and_residuals_of_its_dense_svd(n_rows, repeats, first_scale):
@@ -189,6 +190,10 @@ def test_a_wide_matrix_has_the_axes_and_residuals_of_its_dense_svd(n_rows, repea
     np.testing.assert_allclose(model.singular_values_, values[:k], rtol=1e-5)
     np.testing.assert_allclose(np.abs(model.components_ @ axes[:k].T), np.eye(k), atol=2e-3)
     assert model.frobenius_norm_ == pytest.approx(np.linalg.norm(X))
+    np.testing.assert_allclose(model.components_ @ model.components_.T, np.eye(k), atol=1e-5)
+    assert model.residuals_.max() < 1e-3
+    lengths = np.linalg.norm(X @ model.components_.T, axis=0)
+    np.testing.assert_allclose(lengths, model.singular_values_, rtol=1e-6)
     if first_scale == 1:
         U, squares = model.components_.T, model.singular_values_**2
         residuals = np.linalg.norm(X.T @ (X @ U) - U * squares, axis=0) / (2 * squares)
@@ -203,3 +208,12 @@ def test_narrower_blocks_are_used_where_only_they_fit(monkeypatch):
         tight = ss.LSA(20).fit(X)
     assert tight.n_passes_ > ample.n_passes_
     np.testing.assert_allclose(tight.singular_values_, ample.singular_values_, rtol=2e-3)
+
+
+@pytest.mark.parametrize("scale", [1e-22, 1e20])
+def test_a_wide_matrix_may_have_any_scale(scale):
+    X = sp.random_array((30, 2000), density=0.02, rng=0, format="csr")
+    usual, scaled = (ss.LSA(5).fit(X * factor) for factor in (1, scale))
+    np.testing.assert_allclose(scaled.singular_values_, scale * usual.singular_values_, 1e-5)
+    np.testing.assert_allclose(scaled.components_, usual.components_, atol=1e-4)
+    assert scaled.residuals_.max() < 1e-5

@@ -139,3 +139,10 @@ def test_the_command(store, run):
     ss.ingest(store, SKY).fit(ss.PLSA(4))
     assert json.loads(run("changes", store, "--json").stdout)[3]["earlier_axis"] is None
     assert run("changes", store).stdout.splitlines()[-1].split()[-3:-1] == ["new", "-"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_axis_unlike_all_earlier_ones_is_named_by_its_own_terms(store, seed):
+    ss.ingest(store, OLD).fit(ss.LSA(5))
+    space = ss.ingest(store, copies(30)).fit(ss.LSA(5, random_state=seed))
+    assert [sorted(name.split()) for name in named(space, "new")] == [["frotz", "gnusto", "zork"]]

@@ -10,6 +10,7 @@ import pytest
 from corpora import themed
 
 import semspace as ss
+from semspace.pipeline.spaces.space import KINDS
 
 
 @pytest.fixture
@@ -215,3 +216,15 @@ def test_the_default_build_searches_with_two_spaces(run, store, csv, tmp_path, c
     assert json.loads(figures)[-1]["map"] == 1
     assert json.loads(run("duplicates", store, "--json").stdout) == []
     assert "has no vectors" in run("axes", store, "--space", "bm25").stderr
+    (pairs := tmp_path / "pairs.tsv").write_text("a\tb\t1\n")
+    refusal = run("evaluate", store, "--document-pairs", pairs, "--space", "bm25").stderr
+    assert "has no vectors" in refusal
+
+
+def test_a_space_of_an_unknown_kind_leaves_the_others_at_work(built, store, monkeypatch, run):
+    built.fit(ss.PLSA(3))
+    monkeypatch.delitem(KINDS, "plsa")
+    assert list(ss.open(store).spaces) == ["lsa"]
+    assert "of the unknown kind plsa" in run("info", store).stdout
+    assert run("search", store, "sky1").exit_code == run("verify", store).exit_code == 0
+    assert "Import the module" in run("axes", store, "--space", "plsa").stderr

@@ -5,9 +5,12 @@ import shlex
 import shutil
 from pathlib import Path
 
+import dask
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
+from distributed import Security
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC, LinearSVC
@@ -15,10 +18,11 @@ from sklearn.svm import SVC, LinearSVC
 import semspace as ss
 from semspace.pipeline.spaces.space import KINDS
 from semspace.workflows.cli import cli
+from semspace.workflows.runs.workflow import Workflow
 
 ROOT = Path(__file__).parents[2]
 PAGES = {path.name: path for path in (ROOT / "README.md", *ROOT.glob("docs/*.md"))}
-TESTED_ELSEWHERE = ("workflows.md", "clusters.md", "benchmarks.md")
+RUN_APART = ("workflows.md", "clusters.md", "benchmarks.md")  # by test_runs.py, below, and by hand
 THEMES = {
     "nature": "frogs breed ponds river muddy bank mud toads reeds spawn water",
     "sky": "moon sun comet telescope orbit stars planet passes night eclipse",
@@ -93,12 +97,11 @@ def examples_of(page):
 
 
 @pytest.mark.filterwarnings("ignore::semspace.SemspaceWarning")  # so small a corpus has a low rank
-@pytest.mark.parametrize(
-    "page", sorted(p for p in PAGES.keys() - TESTED_ELSEWHERE if examples_of(p))
-)
+@pytest.mark.parametrize("page", sorted(p for p in PAGES.keys() - RUN_APART if examples_of(p)))
 def test_the_examples_run(page, prepared, tmp_path, monkeypatch, run):
     monkeypatch.chdir(shutil.copytree(prepared, tmp_path / "page"))
-    monkeypatch.setitem(KINDS, "projection", None)  # so that the example's kind is removed again
+    for kind in ("projection", "squashed"):  # so that the examples' kinds are removed again
+        monkeypatch.setitem(KINDS, kind, None)
     names = names_in_examples(page)
     for language, code in examples_of(page):
         if language == "python":
@@ -107,6 +110,24 @@ def test_the_examples_run(page, prepared, tmp_path, monkeypatch, run):
         for line in re.findall(r"^semspace (.*?)(?: > \S+)?$", code, re.M):
             result = run(*shlex.split(line, comments=True))
             assert result.exit_code == 0, (line, result.output)
+
+
+def test_the_examples_for_clusters_run(built, store):
+    blocks = dict(
+        re.findall(r"^```(\w+)\n(.*?)^```", PAGES["clusters.md"].read_text(), re.S | re.M)
+    )
+    exec(blocks["python"], {"ss": ss, "corpus": built, "__name__": "__main__"})
+    assert ss.open(store).spaces["lsa"].entry.n_axes == 100
+
+    (workflow := store.with_name("workflow.toml")).write_text(
+        f'store = "{store.name}"\ninputs = "exports/"\n{blocks["toml"]}'
+    )
+    assert Workflow.read(workflow).cluster.jobs == 20
+
+    settings = dask.config.merge(dask.config.config, yaml.safe_load(blocks["yaml"]))
+    with dask.config.set(distributed=settings["distributed"]):
+        keys = Security().get_tls_config_for_role("client")
+    assert all(keys[name].startswith("/etc/dask/") for name in ("ca_file", "cert", "key"))
 
 
 @pytest.mark.parametrize("page", sorted(PAGES))

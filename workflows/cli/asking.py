@@ -97,9 +97,12 @@ def info(store: str, as_json: bool) -> None:
     if as_json:
         print_json(facts)
         return
-    del facts["spaces"]
+    kinds = {
+        name: f"of the unknown kind {own['kind']}" for name, own in facts.pop("spaces").items()
+    }
+    summaries = kinds | {name: space.summary() for name, space in corpus.spaces.items()}
     facts["analyser"] = [f"{name} {value}" for name, value in facts["analyser"].items() if value]
-    facts |= {f"space {name}": space.summary() for name, space in corpus.spaces.items()}
+    facts |= {f"space {name}": summary for name, summary in summaries.items()}
     values = [f"{value:,}" if isinstance(value, int) else value for value in facts.values()]
     print_table({"fact": list(facts), "value": values}, show_header=False)
 
