@@ -11,22 +11,13 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, models, register_jitable, register_model
 
-from semspace.storage.rows import Array
+from semspace.pipeline.execution.buffers import CACHE_LINE
 
 LANES = 32
 """Numbers that are handled as one value. As float32 they are two cache lines."""
 
-_CACHE_LINE = 64
 LN_2 = math.log(2)
 _I32, _I64, _BYTE_POINTER = ir.IntType(32), ir.IntType(64), ir.IntType(8).as_pointer()
-
-
-def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> Array:
-    """Zeros that start on a cache line, so that a term's lanes touch as few lines as they can."""
-    n_bytes = int(np.prod(shape)) * dtype.itemsize
-    buffer = np.zeros(n_bytes + _CACHE_LINE, np.uint8)
-    start = -buffer.ctypes.data % _CACHE_LINE
-    return buffer[start : start + n_bytes].view(dtype).reshape(shape)
 
 
 class _Lanes(types.Type):  # type: ignore[misc]
@@ -142,7 +133,7 @@ def _prefetcher(n_elements: int) -> Any:
             prototype = ir.FunctionType(ir.VoidType(), [_BYTE_POINTER, _I32, _I32, _I32])
             function = cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0")
             first = _address(context, builder, signature, args, ir.IntType(8))
-            for offset in range(0, n_elements * array.dtype.bitwidth // 8, _CACHE_LINE):
+            for offset in range(0, n_elements * array.dtype.bitwidth // 8, CACHE_LINE):
                 line = builder.gep(first, [_I64(offset)])
                 builder.call(function, [line, _I32(0), _I32(3), _I32(1)])  # read, keep, data
 

@@ -9,10 +9,10 @@ from functools import partial
 
 import numpy as np
 
+from semspace.pipeline.execution.buffers import aligned_zeros
 from semspace.pipeline.execution.intrinsics import (
     LANES,
     add_scaled,
-    aligned_zeros,
     load_lanes,
     prefetch_lanes,
     store_lanes,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from semspace.pipeline.execution.intrinsics import aligned_zeros
+from semspace.pipeline.execution.buffers import aligned_zeros, recycling
 from semspace.pipeline.execution.jit import kernel
 from semspace.pipeline.matrices.matrix import ShardedMatrix, add_arrays
 from semspace.pipeline.matrices.slices import Slice, deal, slices_of
@@ -55,16 +55,17 @@ class EM:
         """Update the topics after each of `n_steps` slices. Nothing is kept about a document."""
         tokens = log_likelihood = 0.0
         self.tokens_by_topic[:] = 0
-        for step in deal(slices, n_steps, rng):
-            topics = self.topics(beta)
-            expect = partial(_expect_afresh, topics, self._unit)
-            share = max(part.high - part.low for part in step.values())
-            expected = self._matrix.reduce_tagged(expect, step, _merge, share)
-            if expected.tokens:
-                self._update(topics, expected, step_size, prior)
-            tokens += expected.tokens
-            log_likelihood += expected.log_likelihood
-            del topics, expect, expected  # each is as large as the model
+        with recycling():
+            for step in deal(slices, n_steps, rng):
+                topics = self.topics(beta)
+                expect = partial(_expect_afresh, topics, self._unit)
+                share = max(part.high - part.low for part in step.values())
+                expected = self._matrix.reduce_tagged(expect, step, _merge, share)
+                if expected.tokens:
+                    self._update(topics, expected, step_size, prior)
+                tokens += expected.tokens
+                log_likelihood += expected.log_likelihood
+                del topics, expect, expected  # each is as large as the model
         return log_likelihood / tokens
 
     def batch_pass(

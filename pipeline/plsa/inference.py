@@ -10,12 +10,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from semspace.pipeline.execution.buffers import aligned_zeros
 from semspace.pipeline.execution.intrinsics import (
     LANES,
     LN_2,
     add_product,
     add_scaled,
-    aligned_zeros,
     load_lanes,
     log2,
     power,

@@ -12,6 +12,7 @@ from corpora import themed
 
 import semspace as ss
 from semspace.pipeline.execution import cache, graphs
+from semspace.pipeline.execution.buffers import aligned_zeros, recycling
 from semspace.pipeline.execution.jit import kernel
 from semspace.pipeline.execution.resources import Resources, current
 
@@ -121,3 +122,20 @@ def test_stored_vectors_do_not_depend_on_what_the_process_has_run(store, built, 
     )
     here, there = ss.ingest(store, path).spaces["lsa"], ss.open(other).spaces["lsa"]
     np.testing.assert_array_equal(here.document_vectors, there.document_vectors)
+
+
+def test_memory_is_recycled_once_no_view_of_it_is_left():
+    def zeros():
+        return aligned_zeros((1000, 1000), np.dtype(np.float32))
+
+    with recycling():
+        view = zeros()[:5].ravel()
+        view += 1
+        address = view.ctypes.data
+        assert (other := zeros()).ctypes.data != address
+        assert view.all()
+        del view
+        again = zeros()
+    assert again.ctypes.data == address
+    assert not again.any()
+    assert not np.shares_memory(again, other)
