@@ -9,6 +9,7 @@ from semspace.pipeline.execution.jit import kernel
 from semspace.storage.rows import Array
 
 _LONGEST_INSERTION, _STRETCH = 100, 256
+_STRIDE = 17
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,14 @@ class Points:
         cosines *= self.inverse_lengths
         return cosines
 
+    def mean_cosines(self, rows: Array) -> Array:
+        """Each one's mean cosine with some."""
+        cosines: Array = self.vectors @ (
+            self.inverse_lengths[rows] / len(rows) @ self.vectors[rows]
+        )
+        cosines *= self.inverse_lengths
+        return cosines
+
     def cosines_of_pairs(self, first: Array, second: Array) -> Array:
         products = np.einsum("ij,ij->i", self.vectors[first], self.vectors[second])
         cosines: Array = products * self.inverse_lengths[first] * self.inverse_lengths[second]
@@ -37,7 +46,8 @@ class Points:
 
 def top(scores: Array, n: int) -> Array:
     """The positions of the n highest scores, highest first. Ties go to the earlier one."""
-    lowest = np.partition(scores, -n)[-n] if len(scores) > n else -np.inf
+    some = scores[::_STRIDE] if len(scores) > _STRIDE**2 * n else scores  # their n-th is no higher
+    lowest = np.partition(some, -n)[-n] if len(some) > n else -np.inf
     candidates = np.flatnonzero(scores >= lowest)
     return candidates[np.argsort(-scores[candidates], kind="stable")[:n]]
 

@@ -51,8 +51,9 @@ class LSASpace(Space):
     def similar_terms(self, term: str, n: int = 10, exponent: float = 1.0) -> "pd.DataFrame":
         """The n other terms nearest to a term, with terms at UΣ^exponent."""
         if exponent == 1:
-            return self._similar_terms(term, n, self.geometry.term_scoring())
-        return self._similar_terms(term, n, Points.of(self.geometry.term_points(exponent)).cosines)
+            return self._similar_terms(term, n, self.geometry.mean_scores)
+        points = Points.of(self.geometry.term_points(exponent))
+        return self._similar_terms(term, n, points.mean_cosines)
 
     def reconstruct(self, texts: Iterable[Text]) -> "pd.DataFrame":
         """The rank-k reconstruction xUUᵀ of the texts' weighted rows: texts × terms, dense."""

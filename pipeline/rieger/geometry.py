@@ -28,6 +28,10 @@ class RiegerGeometry(Geometry):
         delta = self.tiles("delta")
         return partial(_closeness, partial(delta_rows, delta, self.entry.facts["band_size"]))
 
+    def mean_scores(self, columns: Array) -> Array:
+        scores: Array = self.term_scoring()(columns).mean(axis=0)
+        return scores
+
     def pair_scores(self, first: Array, second: Array) -> Array:
         scoring, blocks = (
             self.term_scoring(),

@@ -83,6 +83,10 @@ class Geometry:
         """A function from some columns to their scores with every term. NaN is no score."""
         return self._compared_terms.cosines
 
+    def mean_scores(self, columns: Array) -> Array:
+        """Every term's mean score with some columns."""
+        return self._compared_terms.mean_cosines(columns)
+
     def pair_scores(self, first: Array, second: Array) -> Array:
         """Of each column with its partner."""
         return self._compared_terms.cosines_of_pairs(first, second)

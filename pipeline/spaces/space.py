@@ -1,5 +1,6 @@
 """A space: the questions that people ask of a fitted model."""
 
+import itertools
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
@@ -137,7 +138,7 @@ class Space(ABC):
 
     def similar_terms(self, term: str, n: int = 10) -> "pd.DataFrame":
         """The n other terms nearest to a term: term and score."""
-        return self._similar_terms(term, n, self.geometry.term_scoring())
+        return self._similar_terms(term, n, self.geometry.mean_scores)
 
     def kernel(self, first: Iterable[Text], second: Iterable[Text]) -> Array:
         """The score of each text of `first` with each of `second`. `SVC` takes it as its kernel."""
@@ -182,10 +183,12 @@ class Space(ABC):
         """The n other terms with the best mean score with some words of a class: term and score."""
         check_count("n", n)
         names, columns = self.geometry.named(seeds)
-        by_seed = self.geometry.term_scoring()(columns)
-        if unplaced := [names[seed] for seed in np.flatnonzero(np.isnan(by_seed).all(axis=1))]:
-            raise InputError(f"The space has no place for {listing(unplaced)}. Name other seeds.")
-        return self._best_terms(by_seed.mean(axis=0), n, columns)
+        scores = self.geometry.mean_scores(columns)
+        if np.isnan(scores[columns]).any():
+            is_unplaced = np.isnan(self.geometry.pair_scores(columns, columns))
+            unplaced = listing(itertools.compress(names, is_unplaced))
+            raise InputError(f"The space has no place for {unplaced}. Name other seeds.")
+        return self._best_terms(scores, n, columns)
 
     def senses(
         self,
@@ -285,7 +288,7 @@ class Space(ABC):
     ) -> "pd.DataFrame":
         check_count("n", n)
         columns = np.array([self.geometry.column_of(term)])
-        (scores,) = scoring(columns)
+        scores = scoring(columns)
         if np.isnan(scores[columns]):
             _warn_of_no_hits(f"the term {term!r} has no place in this space")
         return self._best_terms(scores, n, columns)
