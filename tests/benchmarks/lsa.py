@@ -45,10 +45,7 @@ def compare(inputs):
         row("The same, first run ever", cold)
         capped = measure([*build, "--memory", "800MB"], REPEATS, clear)
         row("The same, `--memory 800MB`", capped, note=error(measure(step(stored_values, store))))
-        row("TfidfVectorizer + TruncatedSVD", peer := measure(step(scikit_learn, inputs)), ours)
-        rough = measure([*build, "--tol", 0.1], REPEATS, clear)
-        row("`semspace build --tol 0.1`", rough, note=error(measure(step(stored_values, store))))
-        row("TfidfVectorizer + TruncatedSVD", peer, rough)
+        row("TfidfVectorizer + TruncatedSVD", measure(step(scikit_learn, inputs)), ours)
         row("gensim", measure(step(gensim, inputs)), ours)
         row("dask-ml", measure(step(dask_ml, inputs)), ours)
 
