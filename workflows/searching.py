@@ -24,7 +24,7 @@ def searcher(spaces: Spaces, names: str | Sequence[str] | None) -> Search:
     chosen = [spaces[name] for name in ([names] if isinstance(names, str) else names or ())]
     chosen = chosen or [space for space in spaces.values() if space.kind in FUSED]
     thesauri = (s for kind in ("wordspace", "lsa") for s in spaces.values() if s.kind == kind)
-    geometries = [space.geometry for space in chosen or [spaces.choose()]]
+    geometries = [space.geometry for space in chosen or [spaces.default()]]
     return Search(geometries, next((space.geometry for space in thesauri), None))
 
 

@@ -41,10 +41,11 @@ class Spaces(Mapping[str, Space]):
     def __repr__(self) -> str:
         return repr(dict(self))
 
-    def choose(self, name: str | None = None, *kinds: str) -> Space:
-        """The named space. Or else one of the first kind that there is; or else any with axes."""
-        if name:
-            return self[name]
+    def choose(self, name: str | None, *kinds: str) -> Space:
+        return self[name] if name else self.default(*kinds)
+
+    def default(self, *kinds: str) -> Space:
+        """A space of the first kind that there is, or else any with axes."""
         for kind in kinds or ["lsa"]:
             of_kind = (space for space in self.values() if space.kind == kind)
             if space := self.get(kind) or next(of_kind, None):

@@ -18,7 +18,7 @@ def drift(store: str, space: str | None, as_json: bool) -> None:
     from semspace.pipeline.spaces.drift import DRIFT_THRESHOLD
 
     spaces = ss.open(store).spaces
-    names = [space] if space else list(spaces) or [spaces.choose().name]
+    names = [space] if space else list(spaces) or [spaces.default().name]
     measured = [spaces[name].drift() for name in names]
     if as_json:
         print_json(measured)
