@@ -26,7 +26,7 @@ class BM25Geometry(Geometry):
     def idf(self, terms: pa.Array) -> Array:
         """0 for a term that no document holds, or that the fit's limits on terms left out."""
         df = self._index.df(self.store.shards(), digests(terms), self.documents.resources)
-        if self._is_limited:
+        if not self.knows_every_term:
             df *= np.asarray(pc.is_in(terms, self.vocabulary.table["term"]))
         return np.where(df, idf(df, self.store.manifest.totals.documents), 0)
 
@@ -40,15 +40,9 @@ class BM25Geometry(Geometry):
 
     @property
     def knows_every_term(self) -> bool:
-        return not self._is_limited
-
-    @property
-    def _is_limited(self) -> bool:
         options = self.entry.matrix
         is_all = isinstance(options["max_df"], float) and options["max_df"] == 1
-        return bool(
-            options["where"] or options["max_terms"] or options["min_df"] != 1 or not is_all
-        )
+        return is_all and options["min_df"] == 1 and not (options["where"] or options["max_terms"])
 
     @property
     def _index(self) -> Index:

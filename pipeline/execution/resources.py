@@ -1,8 +1,6 @@
 """The workers, memory and scheduler that the work may use."""
 
 import ctypes
-import functools
-import os
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -124,12 +122,7 @@ def resources(
 
 
 def resident_bytes() -> int:
-    return int(_process(os.getpid()).memory_info().rss)
-
-
-@functools.cache
-def _process(pid: int) -> psutil.Process:
-    return psutil.Process(pid)
+    return int(psutil.Process().memory_info().rss)
 
 
 def release_memory() -> None:

@@ -69,7 +69,8 @@ class Geometry:
         return self.array("components")
 
     def axis_names(self) -> list[str]:
-        return [" ".join(terms) for terms in self.ends_of_axes(NAMING_TERMS)[0]]
+        axes = np.ascontiguousarray(self.loadings().T)
+        return [" ".join(self._strongest(axis, NAMING_TERMS)) for axis in axes]
 
     def term_points(self) -> Array:
         """Terms × axes."""
@@ -128,12 +129,8 @@ class Geometry:
 
     def ends_of_axes(self, n_terms: int) -> tuple[list[list[str]], list[list[str]]]:
         """The strongest terms for each axis, and those against it."""
-
-        def strongest(axis: Array) -> list[str]:
-            best = top(axis, n_terms)
-            return self.vocabulary.shown(best[axis[best] > _WEAKEST_LOADING * np.abs(axis).max()])
-
         axes = np.ascontiguousarray(self.loadings().T)
+        strongest = partial(self._strongest, n_terms=n_terms)
         return [strongest(axis) for axis in axes], [strongest(-axis) for axis in axes]
 
     def weigh(self, texts: list[Text]) -> tuple[Rows, list[str]]:
@@ -189,6 +186,10 @@ class Geometry:
         if not names:
             raise InputError("No term was given. Name at least one.")
         return names, np.array(list(map(self.column_of, names)))
+
+    def _strongest(self, axis: Array, n_terms: int) -> list[str]:
+        best = top(axis, n_terms)
+        return self.vocabulary.shown(best[axis[best] > _WEAKEST_LOADING * np.abs(axis).max()])
 
     @cached_property
     def _compared_terms(self) -> Points:
