@@ -4,9 +4,9 @@ import os
 import shutil
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any, Self
@@ -86,8 +86,8 @@ class Disk(Folder):
         try:
             with draft.open("wb") as file:
                 file.writelines(parts)
-                if will_sync and hasattr(os, "posix_fadvise"):  # starts the disk now
-                    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            if will_sync:
+                hand_to_disk(draft)
             draft.replace(path)
         except BaseException:
             draft.unlink(missing_ok=True)
@@ -147,9 +147,22 @@ def _parents(keys: Iterable[str]) -> set[str]:
     return {str(parent) for folder in folders for parent in PurePosixPath(folder, "_").parents}
 
 
+def hand_to_disk(path: Path) -> None:
+    """Start writing a file out, without waiting, and free the memory of what is out already."""
+    if hasattr(os, "posix_fadvise"):
+        with _opened(path) as descriptor:
+            os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def _sync(path: Path) -> None:
+    with _opened(path) as descriptor:
+        os.fsync(descriptor)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[int]:
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        yield descriptor
     finally:
         os.close(descriptor)

@@ -13,6 +13,7 @@ import pyarrow as pa
 from semspace.storage.errors import InputError, check_choice
 from semspace.storage.exports.parts import Format, Outline, Part
 from semspace.storage.exports.tabular import TABLES
+from semspace.storage.folders import hand_to_disk
 from semspace.storage.store import PathLike, is_store, store_root
 
 Choice = TypeVar("Choice")
@@ -68,6 +69,10 @@ class Target:
                 for pieces in encoded:
                     for append, piece in zip(files, pieces, strict=True):
                         append(piece)
+                    # Or the export would fill the page cache, and wait for the disk only at the end.
+                    for draft in self.places:
+                        if (drafts / draft).exists():
+                            hand_to_disk(drafts / draft)
             self._publish(drafts)
 
     def write_tables(self, tables: Iterable[pa.Table]) -> None:
