@@ -45,19 +45,20 @@ class Points:
 
 
 def top(scores: Array, n: int) -> Array:
-    """The positions of the n highest scores, highest first. Ties go to the earlier one."""
+    """The positions of the n highest scores, highest first. Ties go to the earlier one.
+
+    NaN is no score.
+    """
     some = scores[::_STRIDE] if len(scores) > _STRIDE**2 * n else scores  # their n-th is no higher
-    lowest = np.partition(some, -n)[-n] if len(some) > n else -np.inf
-    candidates = np.flatnonzero(scores >= lowest)
-    return candidates[np.argsort(-scores[candidates], kind="stable")[:n]]
+    lowest = np.fmax(-np.partition(-some, n - 1)[n - 1], -np.inf) if len(some) > n else -np.inf
+    (candidates,) = (scores >= lowest).nonzero()
+    return candidates[(-scores[candidates]).argsort(kind="stable")[:n]]
 
 
 def top_of_others(scores: Array, n: int, left_out: Array) -> Array:
-    """The same without some positions, and without NaN."""
-    scores = np.fmax(scores, -np.inf)
-    scores[left_out] = -np.inf
-    best = top(scores, n)
-    return best[scores[best] > -np.inf]
+    """The same without some positions."""
+    best, unwanted = top(scores, n + len(left_out)), set(left_out.tolist())
+    return best[[place not in unwanted for place in best.tolist()]][:n]
 
 
 class BestOfRows(NamedTuple):

@@ -42,6 +42,12 @@ def _address(context: Any, builder: Any, signature: Any, args: Any, target: Any)
     return builder.bitcast(builder.gep(data, [index]), target.as_pointer())
 
 
+def _in_every_lane(builder: Any, value: Any) -> Any:
+    zeros = ir.VectorType(value.type, LANES)(None)
+    first = builder.insert_element(zeros, value, _I32(0))
+    return builder.shuffle_vector(first, zeros, ir.VectorType(_I32, LANES)(None))
+
+
 @intrinsic  # type: ignore[untyped-decorator]
 def zero_lanes(_: Any, like: Any) -> Any:
     """Zeros of the array's type."""
@@ -78,10 +84,7 @@ def add_scaled(_: Any, total: Any, factor: Any, lanes: Any) -> Any:
     """total + factor * lanes"""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        zeros = args[0].type(None)
-        first = builder.insert_element(zeros, args[1], _I32(0))
-        factors = builder.shuffle_vector(first, zeros, ir.VectorType(_I32, LANES)(None))
-        product = builder.fmul(factors, args[2], flags=["contract"])
+        product = builder.fmul(_in_every_lane(builder, args[1]), args[2], flags=["contract"])
         return builder.fadd(args[0], product, flags=["contract"])
 
     return total(total, total.dtype, total), generate
@@ -147,13 +150,42 @@ prefetch_lanes = _prefetcher(LANES)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def load_word(_: Any, array: Any, start: Any) -> Any:
-    """The eight bytes from array[start] on, as one uint64."""
+def load_word(_: Any, array: Any, start: Any, end: Any) -> Any:
+    """The first eight bytes of array[start:end] as one uint64, padded with zeros."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args, _I64), align=1)
+        _, start, end = args
+        length = builder.sub(end, start)
+        for relation, limit in (("<", _I64(8)), (">", _I64(0))):
+            length = builder.select(builder.icmp_signed(relation, length, limit), length, limit)
+        first, word = (
+            _address(context, builder, signature, args, _I64),
+            cgutils.alloca_once(builder, _I64),
+        )
+        size = context.make_array(signature.args[0])(context, builder, args[0]).nitems
+        is_inside = builder.icmp_unsigned("<=", builder.add(start, _I64(8)), size)
+        with builder.if_else(is_inside, likely=True) as (inside, near_the_end):
+            with inside:
+                builder.store(builder.load(first, align=1), word)
+            with near_the_end:
+                cgutils.raw_memcpy(builder, word, first, length, 1)
+        half = builder.mul(length, _I64(4))  # a shift by all 64 bits is undefined
+        return builder.and_(
+            builder.load(word), builder.not_(builder.shl(builder.shl(_I64(-1), half), half))
+        )
 
-    return types.uint64(array, start), generate
+    return types.uint64(array, types.uint64, types.uint64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def count_below(_: Any, lanes: Any, limit: Any) -> Any:
+    """np.count_nonzero(lanes < limit), for signed integers"""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        is_below = builder.icmp_signed("<", args[0], _in_every_lane(builder, args[1]))
+        return builder.ctpop(builder.bitcast(is_below, ir.IntType(LANES)))
+
+    return types.uint32(lanes, lanes.dtype), generate
 
 
 # A loop over these two uses SIMD, whereas `np.log2` and `**` call the C library for each number.

@@ -27,6 +27,9 @@ if TYPE_CHECKING:
     import pandas as pd
     import scipy.sparse
 
+_FEW_ENTRIES = 50_000  # for these SciPy is quicker than loading a kernel
+_SHORT_ROW = 600
+
 
 @dataclass(frozen=True)
 class WeightedShards:
@@ -136,11 +139,24 @@ class CorpusMatrix(ShardedMatrix):
 
 
 def scipy_rows(vocabulary: Vocabulary, shard: Shard) -> "scipy.sparse.csr_matrix":
-    columns = vocabulary.columns_of(shard.terms())
-    rows = vocabulary.weigh(shard.counts(), columns, np.float64)  # float32 would round large counts
-    rows = rows._replace(data=rows.data.astype(_exported_type(vocabulary)))
-    # Two transpositions order the columns of each row sooner than a sort does.
-    return rows.as_scipy().tocsc().tocsr()
+    counts, columns = shard.counts(), vocabulary.columns_of(shard.terms())
+    if vocabulary.weighting == "counts":  # float32 would round large ones
+        rows = vocabulary.weigh(counts, columns, np.float64)
+        rows = rows._replace(data=rows.data.astype(np.int64))
+    else:
+        rows = vocabulary.weigh(counts, columns)
+    return _in_order(rows).as_scipy()
+
+
+def _in_order(rows: Rows) -> Rows:
+    """With each row's columns rising, as other libraries expect. Both ways outrun a sort."""
+    nnz, lengths = len(rows.data), np.diff(rows.indptr).astype(np.int64)
+    if nnz <= _FEW_ENTRIES or lengths @ lengths > _SHORT_ROW * nnz:
+        return rows.transposed().transposed()
+
+    from semspace.pipeline.matrices.ordering import ordered_by_counting
+
+    return ordered_by_counting(rows)
 
 
 def _exported_type(vocabulary: Vocabulary) -> type[np.number]:

@@ -3,14 +3,15 @@
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral, Real
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 
 from semspace.pipeline.matrices.weighting import scheme
-from semspace.pipeline.text.strings import positions
+from semspace.pipeline.text.strings import Index
 from semspace.storage.errors import InputError, check_count
 from semspace.storage.rows import Array, Rows
 from semspace.storage.shards import Where
@@ -69,7 +70,8 @@ class Selection(NamedTuple):
         low, high = options.df_range(n_documents)
         df = terms["df"].to_numpy()
         is_rare, is_common = df < low, (df >= low) & (df > high)
-        passing = terms.filter(~(is_rare | is_common))
+        is_out = is_rare | is_common
+        passing = terms.filter(~is_out) if is_out.any() else terms
         top = _commonest(passing, options.max_terms)
         return cls(top, int(is_rare.sum()), int(is_common.sum()), len(passing) - len(top))
 
@@ -149,8 +151,16 @@ class Vocabulary:
 
     def columns_of(self, terms: pa.Array) -> Array:
         """The column of each of some distinct terms, or -1."""
-        return positions(terms, contiguous(self.table["term"]))
+        return self._index.positions(terms)
 
     def weigh(self, counts: Rows, columns: Array, dtype: type[np.floating] = np.float32) -> Rows:
         weights = self.table["weight"].to_numpy()
         return scheme(self.weighting).weigh(counts, columns, weights, self.normalise, dtype)
+
+    @cached_property
+    def _index(self) -> Index:
+        return Index(contiguous(self.table["term"]))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker builds the index sooner than it would receive it."""
+        return type(self), (self.table, self.weighting, self.normalise)

@@ -165,11 +165,10 @@ class Geometry:
 
     def find_column(self, term: str) -> int:
         """That of a term as it is shown or as a text may spell it, or -1."""
-        table, shown = self.vocabulary.table, term.encode(errors="replace").decode()
-        if (column := int(pc.index(table["form"], shown).as_py())) >= 0:
+        if (column := self._columns_by_form.get(term)) is not None:
             return column
-        whole = self.analyser.whole_term(term)
-        return -1 if whole is None else int(pc.index(table["term"], whole).as_py())
+        whole, terms = self.analyser.whole_term(term), self.vocabulary.table["term"]
+        return -1 if whole is None else int(pc.index(terms, whole).as_py())
 
     def column_of(self, term: object) -> int:
         if (column := self.find_column(str(term))) < 0:
@@ -190,6 +189,10 @@ class Geometry:
     def _strongest(self, axis: Array, n_terms: int) -> list[str]:
         best = top(axis, n_terms)
         return self.vocabulary.shown(best[axis[best] > _WEAKEST_LOADING * np.abs(axis).max()])
+
+    @cached_property
+    def _columns_by_form(self) -> dict[str, int]:
+        return dict(zip(self.vocabulary.forms.to_numpy(zero_copy_only=False), itertools.count()))
 
     @cached_property
     def _compared_terms(self) -> Points:

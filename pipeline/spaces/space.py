@@ -276,7 +276,7 @@ class Space(ABC):
         check_count("n", n)
         documents = self.geometry.documents
         own = documents.locate(id)
-        point = self.geometry.comparing()(documents.stored_vectors(own)[0])
+        point = documents.points(own)[0]
         if not point.any():
             _warn_of_no_hits(f"the document {id!r} has no terms in this space")
         hits = documents.nearest(point, n + 1, scale)

@@ -1,11 +1,18 @@
 """Matching long lists of strings. The tokeniser's table is several times faster than Arrow's."""
 
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from semspace.storage import tables
 from semspace.storage.rows import Array
+
+if TYPE_CHECKING:
+    from semspace.pipeline.text.interning import Table
 
 _FEW = 10_000  # for these Arrow is quicker than loading the compiled table
 
@@ -15,21 +22,30 @@ def distinct(strings: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Array]:
     strings = tables.contiguous(strings)
     if not _suits_the_table(strings):
         return tables.distinct(strings)
-    numbers, firsts = _numbered(strings)
-    return strings if len(firsts) == len(strings) else strings.take(firsts), numbers
+    numbers, table = _numbered(strings)
+    return strings if len(table.first) == len(strings) else strings.take(table.first), numbers
 
 
-def positions(wanted: pa.Array, among: pa.Array) -> Array:
-    """The position of each wanted string, or -1. Both lists are distinct."""
-    if _suits_the_table(wanted) and _suits_the_table(among):
-        numbers = _numbered(pa.concat_arrays([among, wanted]))[0][len(among) :]
-        return np.where(numbers < len(among), numbers, np.int32(-1))
-    if len(among) <= len(wanted):  # the table is built from the shorter list
-        return np.array(pc.index_in(wanted, among).fill_null(-1), np.int32)
-    places = pc.index_in(among, wanted)
-    found = np.full(len(wanted), -1, np.int32)
-    found[places.drop_null().to_numpy()] = np.flatnonzero(places.is_valid())
-    return found
+@dataclass
+class Index:
+    """Finds strings in a list of distinct ones. Its table is built when it is first worth it."""
+
+    strings: pa.Array
+
+    def positions(self, wanted: pa.Array) -> Array:
+        """The position of each of some distinct strings, or -1."""
+        if _suits_the_table(wanted) and self._table:
+            return self._table.find(*_as_tokens(wanted))
+        if len(self.strings) <= len(wanted):  # Arrow's table is built from the shorter list
+            return np.array(pc.index_in(wanted, self.strings).fill_null(-1), np.int32)
+        places = pc.index_in(self.strings, wanted)
+        found = np.full(len(wanted), -1, np.int32)
+        found[places.drop_null().to_numpy()] = np.flatnonzero(places.is_valid())
+        return found
+
+    @cached_property
+    def _table(self) -> "Table | None":
+        return _numbered(self.strings)[1] if _suits_the_table(self.strings) else None
 
 
 def _suits_the_table(strings: pa.Array) -> bool:
@@ -40,9 +56,12 @@ def _suits_the_table(strings: pa.Array) -> bool:
     return bool(bounds[-1] < 2**31 and np.diff(bounds).all())
 
 
-def _numbered(strings: pa.Array) -> tuple[Array, Array]:
+def _numbered(strings: pa.Array) -> "tuple[Array, Table]":
     from semspace.pipeline.text.interning import number_tokens
 
+    return number_tokens(*_as_tokens(strings), 3 * len(strings) // 2)
+
+
+def _as_tokens(strings: pa.Array) -> tuple[Array, Array]:
     content, bounds = tables.string_buffers(strings)
-    edges = np.repeat(bounds.astype(np.uint32), 2)[1:-1]
-    return number_tokens(content, edges, 3 * len(strings) // 2)
+    return content, np.repeat(bounds.astype(np.uint32), 2)[1:-1]

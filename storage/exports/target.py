@@ -69,7 +69,7 @@ class Target:
                 for pieces in encoded:
                     for append, piece in zip(files, pieces, strict=True):
                         append(piece)
-                    # Or the export would fill the page cache, and wait for the disk only at the end.
+                    # Or it would fill the page cache, and wait for the disk only at the end.
                     for draft in self.places:
                         if (drafts / draft).exists():
                             hand_to_disk(drafts / draft)

@@ -12,3 +12,5 @@ def test_the_top_is_that_of_a_stable_sort(length, n_values):
     assert top(scores, 10).tolist() == order[:10].tolist()
     scores[order[2:4]] = np.nan
     assert top_of_others(scores, 10, order[:2]).tolist() == order[4:14].tolist()
+    scores[10:] = np.nan  # fewer scores than are asked for
+    assert sorted(top(scores, 12)) == np.flatnonzero(~np.isnan(scores)).tolist()

@@ -2,7 +2,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from semspace.pipeline.text.strings import distinct, positions
+from semspace.pipeline.text.strings import Index, distinct
 from semspace.storage.tables import TEXT
 
 
@@ -21,6 +21,8 @@ def test_strings_are_numbered_and_found_as_by_a_dict(n, others):
     found, places = distinct(pa.array(["before", *listed], TEXT)[1:])
     assert (found.to_pylist(), places.tolist()) == (list(numbers), list(map(numbers.get, listed)))
 
-    wanted = list(dict.fromkeys(strings(n, 1, others)))
-    expected = [numbers.get(string, -1) for string in wanted]
-    assert positions(pa.array(wanted, TEXT), found).tolist() == expected
+    index = Index(found)
+    for seed in (1, 2, 1):  # a search leaves the index as it was
+        wanted = list(dict.fromkeys(strings(n, seed, others)))
+        expected = [numbers.get(string, -1) for string in wanted]
+        assert index.positions(pa.array(["before", *wanted], TEXT)[1:]).tolist() == expected

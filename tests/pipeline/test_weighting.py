@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from corpora import themed
-from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
 from sklearn.preprocessing import normalize
 
 import semspace as ss
@@ -58,3 +58,18 @@ def test_weights_are_finite_on_degenerate_corpora(corpus_of, name, texts):
 def test_an_unknown_weighting_lists_the_known(corpus_of):
     with pytest.raises(ss.SemspaceError, match="log-entropy"):
         corpus_of(["a"]).matrix("bm")
+
+
+@pytest.mark.parametrize("name", ["counts", "tfidf"])
+@pytest.mark.parametrize(("n_texts", "longest"), [(20, 50), (2500, 100), (80, 3000)])
+def test_rows_come_with_their_columns_in_order(corpus_of, name, n_texts, longest):
+    rng = np.random.default_rng(0)
+    words = [rng.zipf(1.1, rng.integers(longest)) % 30_000 for _ in range(n_texts)]
+    texts = [" ".join(f"w{number}" for number in text) for text in words]
+    matrix = corpus_of(texts).matrix(name)
+    expected = CountVectorizer(vocabulary=matrix.terms).transform(texts)
+    if name == "tfidf":
+        expected = TfidfTransformer(sublinear_tf=True).fit_transform(expected)
+    ours = matrix.to_scipy()
+    assert ours.indices.tolist() == expected.sorted_indices().indices.tolist()
+    np.testing.assert_allclose(ours.data, expected.sorted_indices().data, rtol=1e-6)
