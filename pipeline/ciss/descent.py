@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from semspace.pipeline.ciss.examples import Examples
+from semspace.pipeline.execution.buffers import LANES
 from semspace.pipeline.execution.intrinsics import (
-    LANES,
     add_scaled,
     load_lanes,
     prefetch,

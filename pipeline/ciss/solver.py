@@ -19,7 +19,7 @@ from semspace.pipeline.ciss.labels import Labels
 from semspace.pipeline.ciss.states import Solution, State
 from semspace.pipeline.ciss.tasks import BLOCKS_AT_ONCE, Job, Outcome, Tasks, Work, gaps
 from semspace.pipeline.execution import graphs
-from semspace.pipeline.execution.intrinsics import LANES
+from semspace.pipeline.execution.buffers import LANES
 from semspace.pipeline.execution.progress import stage
 from semspace.pipeline.execution.resources import Resources, release_memory
 from semspace.pipeline.matrices.matrix import ShardedMatrix, add_arrays

@@ -11,8 +11,7 @@ from semspace.pipeline.ciss.decisions import N_BINS, bins_of
 from semspace.pipeline.ciss.descent import Panel, sweep
 from semspace.pipeline.ciss.examples import Examples
 from semspace.pipeline.execution import cache
-from semspace.pipeline.execution.buffers import aligned_zeros
-from semspace.pipeline.execution.intrinsics import LANES
+from semspace.pipeline.execution.buffers import LANES, aligned_zeros
 from semspace.storage.checkpoints import Checkpoints, Handle
 from semspace.storage.rows import Array
 

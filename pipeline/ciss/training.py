@@ -12,7 +12,7 @@ from semspace.pipeline.ciss.decisions import N_BINS, best_f1
 from semspace.pipeline.ciss.descent import Panel
 from semspace.pipeline.ciss.labels import Labels
 from semspace.pipeline.ciss.solver import Solver, solver_for
-from semspace.pipeline.execution.intrinsics import LANES
+from semspace.pipeline.execution.buffers import LANES
 from semspace.pipeline.matrices.matrix import ShardedMatrix
 from semspace.storage.errors import InputError, listing
 from semspace.storage.rows import Array

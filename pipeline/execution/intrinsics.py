@@ -11,10 +11,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, models, register_jitable, register_model
 
-from semspace.pipeline.execution.buffers import CACHE_LINE
-
-LANES = 32
-"""Numbers that are handled as one value. As float32 they are two cache lines."""
+from semspace.pipeline.execution.buffers import CACHE_LINE, LANES
 
 LN_2 = math.log(2)
 _I32, _I64, _BYTE_POINTER = ir.IntType(32), ir.IntType(64), ir.IntType(8).as_pointer()

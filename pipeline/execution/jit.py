@@ -32,8 +32,9 @@ class Kernel(Generic[P, R]):
         self._steps = 0
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
-        with _loading:
-            self._dispatcher = self._dispatcher or _dispatcher_of(self._function)
+        if not self._dispatcher:  # else it would wait while another kernel loads
+            with _loading:
+                self._dispatcher = self._dispatcher or _dispatcher_of(self._function)
         result: R = self._dispatcher(*args, **kwargs)
         return result
 

@@ -8,7 +8,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from semspace.pipeline.execution.buffers import aligned_zeros
+from semspace.pipeline.execution.buffers import aligned_empty
 from semspace.pipeline.execution.jit import always_compile
 from semspace.storage.rows import Array
 
@@ -54,6 +54,6 @@ def call(function: Parcel, *arguments: Any) -> Any:
 
 def _aligned(buffer: Array) -> Array:
     """The network leaves a buffer at any address, and kernels are faster on whole cache lines."""
-    copy = aligned_zeros(buffer.shape, buffer.dtype)
+    copy = aligned_empty(buffer.shape, buffer.dtype)
     copy[:] = buffer
     return copy

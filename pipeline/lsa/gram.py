@@ -9,9 +9,8 @@ from functools import partial
 
 import numpy as np
 
-from semspace.pipeline.execution.buffers import aligned_zeros
+from semspace.pipeline.execution.buffers import LANES, aligned_empty, aligned_zeros
 from semspace.pipeline.execution.intrinsics import (
-    LANES,
     add_scaled,
     load_lanes,
     prefetch_lanes,
@@ -28,7 +27,7 @@ def gram_product(matrix: ShardedMatrix, block: Array) -> Array:
     """XᵀX @ block, for a block whose width is a multiple of LANES."""
     n_terms, width = block.shape
     # A panel of LANES columns at a time keeps the common terms' rows in the CPU's cache.
-    panels = aligned_zeros((width // LANES, n_terms, LANES), block.dtype)
+    panels = aligned_empty((width // LANES, n_terms, LANES), block.dtype)
     panels[...] = block.reshape(n_terms, -1, LANES).swapaxes(0, 1)
     product = matrix.remembered(partial(_partition_product, panels), f"gram-{checksum(panels)}")
     return product.swapaxes(0, 1).reshape(n_terms, width)

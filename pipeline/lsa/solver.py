@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from semspace.pipeline.execution.buffers import LANES, recycling
 from semspace.pipeline.execution.graphs import n_waiting
-from semspace.pipeline.execution.intrinsics import LANES
 from semspace.pipeline.execution.progress import Report
 from semspace.pipeline.execution.resources import release_memory
 from semspace.pipeline.lsa.gram import gram_product, squared_column_norms
@@ -170,7 +170,7 @@ class Solver:
         start *= np.sqrt(self.column_squares / self.column_squares.max()).astype(dtype)[:, None]
         if self.start:
             start = warm_block(self.start, matrix, start, self.rng)
-        with ThreadPoolExecutor(matrix.resources.workers) as pool:
+        with ThreadPoolExecutor(matrix.resources.workers) as pool, recycling():
             lanczos = Lanczos(start, capacity, self.rng, pool)
             del start
             next_check = self.passes + math.ceil(min(2 * self.k, matrix.shape[0] + width) / width)

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse
 
-from semspace.pipeline.execution.intrinsics import LANES
+from semspace.pipeline.execution.buffers import LANES
 from semspace.pipeline.lsa.solver import NOISE, Eigenpairs, Solver, suits_float32
 from semspace.pipeline.lsa.warm import Earlier
 from semspace.pipeline.matrices.matrix import ShardedMatrix

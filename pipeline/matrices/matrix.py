@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 import numpy as np
 
 from semspace.pipeline.execution import graphs
+from semspace.pipeline.execution.buffers import aligned_empty
 from semspace.pipeline.execution.resources import Resources, current
 from semspace.storage.checkpoints import Checkpoints
 from semspace.storage.folders import Disk
@@ -172,7 +173,10 @@ class ShardedMatrix:
 
 
 def add_arrays(parts: list[Any]) -> Any:
-    total = parts[0] if len(parts) == 1 else parts[0] + parts[1]
+    if len(parts) == 1:
+        return parts[0]
+    total = aligned_empty(np.shape(parts[0]), np.result_type(*parts))
+    np.add(parts[0], parts[1], out=total)
     for part in parts[2:]:
         total += part
     return total

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from semspace.pipeline.execution.intrinsics import LANES, count_below, load_lanes
+from semspace.pipeline.execution.buffers import LANES
+from semspace.pipeline.execution.intrinsics import count_below, load_lanes
 from semspace.pipeline.execution.jit import kernel
 from semspace.storage.rows import Array, Rows
 

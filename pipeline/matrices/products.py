@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from semspace.pipeline.execution.buffers import LANES
 from semspace.pipeline.execution.jit import kernel
 from semspace.storage.rows import Array, Rows
 
@@ -9,7 +10,13 @@ from semspace.storage.rows import Array, Rows
 def project(dense: Array, rows: Rows) -> Array:
     """rows @ dense, for a C-ordered float32 matrix. Each row's result depends on that row alone."""
     out = np.zeros((rows.n_rows, dense.shape[1]), np.float32)
-    _project.sized(len(rows.data) * dense.shape[1] // 4)(rows, dense, out)
+    product = _project.sized(len(rows.data) * dense.shape[1] // 4)
+    if product is _project and dense.shape[1] >= 2 * LANES:
+        from semspace.pipeline.matrices.wide_products import project_wide
+
+        project_wide(rows, dense.ravel(), dense.shape[1], out.ravel())
+    else:
+        product(rows, dense, out)
     return out
 
 

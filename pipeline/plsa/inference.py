@@ -10,9 +10,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from semspace.pipeline.execution.buffers import aligned_zeros
+from semspace.pipeline.execution.buffers import LANES, aligned_zeros
 from semspace.pipeline.execution.intrinsics import (
-    LANES,
     LN_2,
     add_product,
     add_scaled,

@@ -70,7 +70,7 @@ class Geometry:
 
     def axis_names(self) -> list[str]:
         axes = np.ascontiguousarray(self.loadings().T)
-        return [" ".join(self._strongest(axis, NAMING_TERMS)) for axis in axes]
+        return [" ".join(self.strongest_terms(axis, NAMING_TERMS)) for axis in axes]
 
     def term_points(self) -> Array:
         """Terms × axes."""
@@ -127,10 +127,15 @@ class Geometry:
     def latent(self) -> Latent:
         return Latent(self.placing(), self.comparing())
 
+    def strongest_terms(self, axis: Array, n_terms: int) -> list[str]:
+        """Of an axis with these loadings."""
+        best = top(axis, n_terms)
+        return self.vocabulary.shown(best[axis[best] > _WEAKEST_LOADING * np.abs(axis).max()])
+
     def ends_of_axes(self, n_terms: int) -> tuple[list[list[str]], list[list[str]]]:
         """The strongest terms for each axis, and those against it."""
         axes = np.ascontiguousarray(self.loadings().T)
-        strongest = partial(self._strongest, n_terms=n_terms)
+        strongest = partial(self.strongest_terms, n_terms=n_terms)
         return [strongest(axis) for axis in axes], [strongest(-axis) for axis in axes]
 
     def weigh(self, texts: list[Text]) -> tuple[Rows, list[str]]:
@@ -185,10 +190,6 @@ class Geometry:
         if not names:
             raise InputError("No term was given. Name at least one.")
         return names, np.array(list(map(self.column_of, names)))
-
-    def _strongest(self, axis: Array, n_terms: int) -> list[str]:
-        best = top(axis, n_terms)
-        return self.vocabulary.shown(best[axis[best] > _WEAKEST_LOADING * np.abs(axis).max()])
 
     @cached_property
     def _columns_by_form(self) -> dict[str, int]:

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from semspace.pipeline.execution import graphs
 from semspace.pipeline.matrices.vocabulary import DEFAULT_MAX_TERMS
-from semspace.pipeline.neighbours import top, top_of_others
+from semspace.pipeline.neighbours import top_of_others
 from semspace.pipeline.spaces import changes
 from semspace.pipeline.spaces.cards import Row, card
 from semspace.pipeline.spaces.drift import drift_of
@@ -238,9 +238,7 @@ class Space(ABC):
         n_axes, rows = self.entry.n_axes, list[Row]()
         names = self.entry.facts.get("classes", range(n_axes))[:_SHOWN_AXES]
         for name, weights in zip(names, self.geometry.loadings().T if n_axes else (), strict=False):
-            best = top(weights, _SHOWN_TERMS)
-            terms = self.geometry.vocabulary.shown(best[weights[best] > 0])
-            rows.append((name, ", ".join(terms), {}))
+            rows.append((name, ", ".join(self.geometry.strongest_terms(weights, _SHOWN_TERMS)), {}))
         return card(f"Space {self.name}", self.summary(), rows, n_axes - len(rows))
 
     def _signed_axes(self, n_terms: int, **columns: Any) -> "pd.DataFrame":

@@ -20,9 +20,12 @@ def compare(inputs):
         def clear():
             shutil.rmtree(store, ignore_errors=True)
 
-        def error(result):
+        def worst(result):
             pairs = zip(result["values"], exact["values"], strict=True)
-            return f"worst error {max(abs(value / true - 1) for value, true in pairs):.1e}"
+            return max(abs(value / true - 1) for value, true in pairs)
+
+        def error(result):
+            return f"worst error {worst(result):.1e}"
 
         cold = measure(build, before=clear, env={"NUMBA_CACHE_DIR": f"{folder}/kernels"})
         measure(build, before=clear)
@@ -45,7 +48,12 @@ def compare(inputs):
         row("The same, first run ever", cold)
         capped = measure([*build, "--memory", "800MB"], REPEATS, clear)
         row("The same, `--memory 800MB`", capped, note=error(measure(step(stored_values, store))))
-        row("TfidfVectorizer + TruncatedSVD", measure(step(scikit_learn, inputs)), ours)
+        rough = measure([*build, "--tol", worst(peer)], REPEATS, clear)
+        note = error(measure(step(stored_values, store)))
+        row("The same, with TruncatedSVD's error as `--tol`", rough, note=note)
+        whole = measure(step(scikit_learn, inputs))
+        note = f"{whole['seconds'] / rough['seconds']:.1f}× at its own error"
+        row("TfidfVectorizer + TruncatedSVD", whole, ours, note)
         row("gensim", measure(step(gensim, inputs)), ours)
         row("dask-ml", measure(step(dask_ml, inputs)), ours)
 

@@ -16,7 +16,7 @@ from sklearn.base import clone
 from semspace.pipeline.ciss.labels import Labels
 from semspace.pipeline.ciss.solver import solver_for
 from semspace.pipeline.estimator import Model
-from semspace.pipeline.execution.intrinsics import LANES
+from semspace.pipeline.execution.buffers import LANES
 from semspace.pipeline.execution.resources import BASELINE_BYTES, Resources
 from semspace.pipeline.lsa.model import LSA
 from semspace.pipeline.matrices.corpus_matrix import CorpusMatrix
