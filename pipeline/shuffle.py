@@ -49,7 +49,7 @@ def shuffle(
 ) -> tuple[list[Note], list[Result]]:
     """Produce a table and a note from each item, then consume the rows a bucket at a time.
 
-    Rows with the same text in the column `key` meet in one bucket, in the order of the items.
+    Rows with the same `key`, a text or a uint64 hash, meet in one bucket, in the items' order.
     `n_rows` is about how many rows there are in all.
     """
     resources = resources.reserving(0, TASK_BYTES, name)
@@ -83,9 +83,11 @@ class _Split:
     width: int
 
     def write(self, number: int, table: pa.Table) -> list[Extent]:
-        hashes = np.zeros(len(table), np.uint64)
-        if self.n_buckets > 1:
-            _hash_strings(*string_buffers(contiguous(table[self.key])), hashes)
+        keys, hashes = contiguous(table[self.key]), np.zeros(len(table), np.uint64)
+        if keys.type == pa.uint64():
+            hashes = keys.to_numpy() >> 32
+        elif self.n_buckets > 1:
+            _hash_strings(*string_buffers(keys), hashes)
         parts = hashes % self.n_buckets // self.width % self.fan_out
         return self.files.write(f"{self.width}-{number}", table, parts, self.fan_out)
 

@@ -173,10 +173,14 @@ class ShardedMatrix:
 
 
 def add_arrays(parts: list[Any]) -> Any:
+    """Dense or sparse ones. The parts stay as they are."""
+    first = parts[0]
     if len(parts) == 1:
-        return parts[0]
-    total = aligned_empty(np.shape(parts[0]), np.result_type(*parts))
-    np.add(parts[0], parts[1], out=total)
+        return first
+    if isinstance(first, np.ndarray):
+        total = np.add(first, parts[1], out=aligned_empty(first.shape, np.result_type(*parts)))
+    else:
+        total = first + parts[1]
     for part in parts[2:]:
         total += part
     return total

@@ -14,7 +14,7 @@ from semspace.storage.errors import check_range
 from semspace.storage.rows import Array, Rows
 from semspace.storage.shards import Shard
 from semspace.storage.store import Store
-from semspace.storage.tables import TEXT, as_text, digests
+from semspace.storage.tables import TEXT, digests
 
 _BANDS = 16
 _MISSED = 0.01  # of the pairs that are just at the threshold
@@ -38,7 +38,7 @@ def near_duplicates(store: Store, threshold: float) -> pa.Table:
         resources=resources,
         name="Near-duplicates",
     )
-    pairs = np.unique(np.concatenate(found), axis=0)
+    pairs = _distinct_pairs(np.concatenate(found))
     remedy = ", or raise the threshold"
     resources.reserving(_BYTES_PER_PAIR * len(pairs), 0, f"Checking {len(pairs):,} pairs", remedy)
     documents = _term_sets(shards, firsts, np.unique(pairs))
@@ -60,11 +60,7 @@ def _band_keys(per_band: int, placed: tuple[Shard, int]) -> tuple[pa.Table, None
     keys = np.zeros((counts.n_rows, _BANDS), np.uint64)
     _min_hash(counts, digests(shard.terms()).astype(np.uint32), seeds, keys)
     rows = np.flatnonzero(np.diff(counts.indptr))
-    table = {
-        "key": as_text(pa.array(keys[rows].ravel())),
-        "document": np.repeat(first + rows, _BANDS),
-    }
-    return pa.table(table), None
+    return pa.table({"key": keys[rows].ravel(), "document": np.repeat(first + rows, _BANDS)}), None
 
 
 @kernel
@@ -87,13 +83,23 @@ def _min_hash(rows: Rows, hashes: Array, seeds: Array, keys: Array) -> None:
 
 def _pairs_in(_: int, rows: pa.Table) -> Array:
     """Each document with the first, and with the one before it, that has the same key."""
-    keys = rows["key"].cast(pa.uint64()).to_numpy()
-    order = np.argsort(keys, kind="stable")
+    keys = rows["key"].to_numpy()
+    order = np.argsort(keys)  # several times faster than a stable sort, which few keys need
+    is_repeat = np.diff(keys[order]) == 0
+    shared = np.union1d(order[:-1][is_repeat], order[1:][is_repeat])
+    order = shared[np.argsort(keys[shared], kind="stable")]
     keys, documents = keys[order], rows["document"].to_numpy()[order]
     repeats = 1 + np.flatnonzero(keys[1:] == keys[:-1])
     earlier = np.r_[np.searchsorted(keys, keys[repeats]), repeats - 1]
     pairs = np.column_stack([np.tile(documents[repeats], 2), documents[earlier]])
-    return np.unique(pairs[pairs[:, 0] != pairs[:, 1]], axis=0)
+    return _distinct_pairs(pairs[pairs[:, 0] != pairs[:, 1]])
+
+
+def _distinct_pairs(pairs: Array) -> Array:
+    """In order. `np.unique` takes ten times as long on rows."""
+    pairs = pairs[np.lexsort(pairs.T[::-1])]
+    distinct: Array = pairs[np.diff(pairs, axis=0, prepend=-1).any(axis=1)]
+    return distinct
 
 
 def _term_sets(

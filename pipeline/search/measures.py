@@ -1,6 +1,7 @@
 """How good rankings are, by judgements of relevance. The measures are trec_eval's."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
@@ -52,9 +53,12 @@ def judged_queries(
 
 def measure(run: "pd.DataFrame", judgements: Judgements, queries: list[str]) -> dict[str, float]:
     """Means over the queries. One without hits scores 0."""
-    ordered = run.sort_values(["score", "id"], ascending=False)  # trec_eval's order of ties
-    rankings = ordered.groupby("query", sort=False)["id"].agg(list)
-    figures = np.mean([_of_query(rankings.get(q, []), judgements[q]) for q in queries], axis=0)
+    hits = defaultdict(list)
+    for query, score, id_ in zip(*(run[c].tolist() for c in ("query", "score", "id")), strict=True):
+        hits[query].append((score, id_))
+    # This is trec_eval's order of ties.
+    rankings = {q: [id_ for _, id_ in sorted(hits[q], reverse=True)] for q in queries}
+    figures = np.mean([_of_query(rankings[q], judgements[q]) for q in queries], axis=0)
     return dict(zip(("map", "ndcg_10", "p_10", "interpolated"), figures.tolist(), strict=True))
 
 

@@ -16,6 +16,7 @@ from semspace.pipeline.neighbours import Points, top
 from semspace.pipeline.spaces.latent import Latent
 from semspace.pipeline.spaces.placed import PlacedDocuments, write_vectors
 from semspace.pipeline.text.analyser import Analyser, Text
+from semspace.pipeline.text.strings import Index
 from semspace.storage.errors import InputError, NotFoundError, suggestion
 from semspace.storage.inputs.options import ReadOptions
 from semspace.storage.manifest import SpaceEntry, Stored
@@ -170,7 +171,7 @@ class Geometry:
 
     def find_column(self, term: str) -> int:
         """That of a term as it is shown or as a text may spell it, or -1."""
-        if (column := self._columns_by_form.get(term)) is not None:
+        if (column := self._forms.position(term.encode(errors="replace").decode())) >= 0:
             return column
         whole, terms = self.analyser.whole_term(term), self.vocabulary.table["term"]
         return -1 if whole is None else int(pc.index(terms, whole).as_py())
@@ -192,8 +193,8 @@ class Geometry:
         return names, np.array(list(map(self.column_of, names)))
 
     @cached_property
-    def _columns_by_form(self) -> dict[str, int]:
-        return dict(zip(self.vocabulary.forms.to_numpy(zero_copy_only=False), itertools.count()))
+    def _forms(self) -> Index:
+        return Index(self.vocabulary.forms)
 
     @cached_property
     def _compared_terms(self) -> Points:

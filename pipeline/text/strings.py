@@ -1,5 +1,6 @@
 """Matching long lists of strings. The tokeniser's table is several times faster than Arrow's."""
 
+import itertools
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from semspace.pipeline.text.interning import Table
 
 _FEW = 10_000  # for these Arrow is quicker than loading the compiled table
+_SCANS_PER_DICT = 50  # they take as long as making one
 
 
 def distinct(strings: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Array]:
@@ -28,9 +30,17 @@ def distinct(strings: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Array]:
 
 @dataclass
 class Index:
-    """Finds strings in a list of distinct ones. Its table is built when it is first worth it."""
+    """Finds strings in a list of distinct ones. It builds tables once they are worth it."""
 
     strings: pa.Array
+    _n_scans: int = 0
+
+    def position(self, wanted: str) -> int:
+        """Or -1."""
+        if self._n_scans >= _SCANS_PER_DICT:
+            return self._dict.get(wanted, -1)
+        self._n_scans += 1
+        return int(pc.index(self.strings, wanted).as_py())
 
     def positions(self, wanted: pa.Array) -> Array:
         """The position of each of some distinct strings, or -1."""
@@ -42,6 +52,10 @@ class Index:
         found = np.full(len(wanted), -1, np.int32)
         found[places.drop_null().to_numpy()] = np.flatnonzero(places.is_valid())
         return found
+
+    @cached_property
+    def _dict(self) -> dict[str, int]:
+        return dict(zip(self.strings.to_numpy(zero_copy_only=False), itertools.count()))
 
     @cached_property
     def _table(self) -> "Table | None":

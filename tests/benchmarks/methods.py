@@ -3,13 +3,12 @@
 python tests/benchmarks/methods.py compare PARQUET [N_DOCUMENTS]
 
 The file needs the columns text and labels. Both sides run in this process, after a first call on a
-few documents, so imports and compiling are left out.
+small corpus, so imports and compiling are left out.
 """
 
 import itertools
 import logging
 import tempfile
-import time
 import warnings
 from functools import partial
 from pathlib import Path
@@ -19,8 +18,9 @@ import pandas as pd
 from commands import WORKFLOW
 from gensim.matutils import Sparse2Corpus
 from gensim.models import KeyedVectors, LsiModel, Word2Vec
-from harness import dispatch, gaps
+from harness import dispatch, gaps, timed
 from peers import MAX_TERMS, TOKENS
+from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.cluster import KMeans
 from sklearn.decomposition import NMF, TruncatedSVD
@@ -34,6 +34,11 @@ from sklearn.svm import LinearSVC
 
 import semspace as ss
 
+WARM_UP = 3000  # documents; on fewer, some kernels would not be loaded
+REPEATED = {  # close calls, which get the median of five turns
+    *("matrix", "to_scipy, terms chosen", "LSA search", "similar_documents"),
+    *("similar_terms, from the disk", "similar_terms, 1,000 times", "extend_class, 1,000 times"),
+}
 RIEGER = ("alpha", "delta", "gamma", "meaning_points")
 SOM = ("u_matrix", "hits", "regions", "assignments")
 FIGURES = (
@@ -46,22 +51,27 @@ def jobs(table, folder):
     """Yields a name, our call and the peer's, and is sent both results."""
     texts, labels, store = table["text"].tolist(), table["labels"].str[0], folder / "store"
     few, query = texts[:1000], " ".join(texts[0].split()[:8])
-    counter = CountVectorizer(token_pattern=TOKENS, max_features=MAX_TERMS, dtype=np.float32)
     weigher = TfidfTransformer(sublinear_tf=True)
 
     def weighed(texts):
         return weigher.transform(counter.transform(texts))
 
-    corpus, counts = yield (
+    def commonest_weighed():
+        totals = np.asarray(all_counts.sum(axis=0)).ravel()
+        kept = np.sort(np.argsort(-totals)[:MAX_TERMS])
+        return kept, weigher.fit_transform(all_counts[:, kept])
+
+    # Both sides count every term, and choose the commonest when they make the matrix.
+    counter = CountVectorizer(token_pattern=TOKENS, dtype=np.float32)
+    corpus, all_counts = yield (
         "ingest",
         partial(ss.ingest, store, table, language="none"),
         partial(counter.fit_transform, texts),
     )
-    _, X = yield (
-        "matrix",
-        lambda: corpus.matrix().to_scipy(),
-        partial(weigher.fit_transform, counts),
-    )
+    _, (kept, X) = yield "matrix", lambda: corpus.matrix().to_scipy(), commonest_weighed
+    counts, matrix = all_counts[:, kept], corpus.matrix()
+    counter = clone(counter).set_params(vocabulary=counter.get_feature_names_out()[kept]).fit(few)
+    yield "to_scipy, terms chosen", matrix.to_scipy, partial(weigher.fit_transform, counts)
     lsa, svd = yield (
         "fit LSA",
         partial(corpus.fit, ss.LSA(100), weighting="tfidf"),
@@ -135,11 +145,17 @@ def jobs(table, folder):
     keyed = KeyedVectors(words.entry.n_axes)
     keyed.add_vectors(words.terms, words.term_vectors.compute())
     term, seeds = words.terms[100], words.terms[100:103]
-    yield "similar_terms", partial(words.similar_terms, term), partial(keyed.most_similar, term)
+    keyed.save(saved := str(folder / "keyed"))
     yield (
-        "similar_terms, again",
-        partial(words.similar_terms, term),
-        partial(keyed.most_similar, term),
+        "similar_terms, from the disk",
+        lambda: ss.open(store).spaces["wordspace"].similar_terms(term),
+        lambda: KeyedVectors.load(saved).most_similar(term),
+    )
+    spread = np.random.default_rng(0).choice(words.terms, (1000, 3)).tolist()
+    yield (
+        "similar_terms, 1,000 times",
+        lambda: [words.similar_terms(some[0]) for some in spread],
+        lambda: [keyed.most_similar(some[0]) for some in spread],
     )
     pairs, ids = folder / "words.tsv", corpus.documents([], limit=200)["id"].tolist()
     for path, names in ((pairs, words.terms[100:400]), (folder / "ids.tsv", ids)):
@@ -150,7 +166,11 @@ def jobs(table, folder):
         partial(words.evaluate_word_pairs, pairs),
         partial(keyed.evaluate_word_pairs, pairs),
     )
-    yield "extend_class", partial(words.extend_class, seeds), partial(keyed.most_similar, seeds)
+    yield (
+        "extend_class, 1,000 times",
+        lambda: list(map(words.extend_class, spread)),
+        lambda: list(map(keyed.most_similar, spread)),
+    )
     yield "cluster_documents", partial(lsa.cluster_documents, 20), partial(KMeans(20).fit, vectors)
     yield (
         "cluster_terms",
@@ -234,19 +254,20 @@ def times(table):
                 name, *calls = remaining.send(results)
             except StopIteration:
                 return rows
-            results, seconds = [], []
-            for call in calls:
-                started = time.perf_counter()
-                results.append(call and call())
-                seconds.append(call and time.perf_counter() - started)
-            rows.append((name, *seconds))
+            turns = []
+            for _ in range(5 if name in REPEATED else 1):
+                results = None  # or memory would grow with each turn
+                seconds, results = zip(*(timed(c or dict) for c in calls), strict=True)
+                turns.append(seconds)
+            ours, peer = np.median(turns, axis=0)
+            rows.append((name, ours, calls[1] and peer))
 
 
 def compare(path, n_documents=None):
     logging.disable(logging.WARNING)
     warnings.simplefilter("ignore")
     table = pd.read_parquet(path, columns=["text", "labels"]).sample(frac=1, random_state=0)
-    times(table[:300])
+    times(table[-WARM_UP:])
     gaps(times(table[: n_documents and int(n_documents)]))
 
 

@@ -26,3 +26,4 @@ def test_strings_are_numbered_and_found_as_by_a_dict(n, others):
         wanted = list(dict.fromkeys(strings(n, seed, others)))
         expected = [numbers.get(string, -1) for string in wanted]
         assert index.positions(pa.array(["before", *wanted], TEXT)[1:]).tolist() == expected
+    assert list(map(index.position, wanted[:200])) == expected[:200]
