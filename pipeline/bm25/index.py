@@ -47,12 +47,9 @@ def write_index(writer: Writer, folder: str, shard: Shard) -> Stored:
     return writer.write_group(f"{folder}/{shard.entry.name}", arrays)
 
 
-class _Postings(NamedTuple):
+class _Terms(NamedTuple):
     hashes: Array
     indptr: Array
-    rows: Array
-    counts: Array
-    damping: Array
     df: Array
 
     @property
@@ -65,6 +62,16 @@ class _Postings(NamedTuple):
         is_there = places < len(self.hashes)
         is_there[is_there] = self.hashes[places[is_there]] == hashes[is_there]
         return np.where(is_there, places, -1)
+
+
+class _Postings(NamedTuple):
+    rows: Array
+    counts: Array
+    damping: Array
+
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in self)
 
 
 @dataclass(frozen=True)
@@ -82,28 +89,34 @@ class Index:
         df: Array = np.sum(graphs.map_items(partial(self._df, hashes), runs, resources), axis=0)
         return df
 
+    def terms(self, shard: Shard) -> _Terms:
+        read = partial(self._read_terms, shard)
+        return cache.cached(self.owner, (shard.entry.name, "terms"), read, self.cache_bytes)
+
     def postings(self, shard: Shard) -> _Postings:
-        read = partial(self._read, shard)
+        read = partial(self._read_postings, shard)
         return cache.cached(self.owner, shard.entry.name, read, self.cache_bytes)
 
     def _df(self, hashes: Array, shards: Sequence[Shard]) -> Array:
         df = np.zeros(len(hashes), np.int64)
-        for postings in map(self.postings, shards):
-            df += postings.df[postings.find(hashes)]
+        for terms in map(self.terms, shards):
+            df += terms.df[terms.find(hashes)]
         return df
 
-    def _read(self, shard: Shard) -> _Postings:
-        hashes, indptr, rows, counts, lengths = (
-            shard.reader.array(self.stored[shard.entry.name], f"/{name}")
-            for name in ("hashes", "indptr", "rows", "counts", "lengths")
-        )
-        ends = indptr
+    def _read_terms(self, shard: Shard) -> _Terms:
+        ends = indptr = self._array(shard, "indptr")
         if shard.entry.mask:
-            ends = np.r_[0, np.cumsum(~shard.reader.array(shard.entry.mask)[rows])][indptr]
+            is_live = ~shard.reader.array(shard.entry.mask)
+            ends = np.r_[0, np.cumsum(is_live[self._array(shard, "rows")])][indptr]
         df = np.append(np.diff(ends), 0).astype(np.int32)  # the last is for place -1
-        return _Postings(
-            hashes, indptr, rows, counts, damping(lengths, self.mean_length, self.k1, self.b), df
-        )
+        return _Terms(self._array(shard, "hashes"), indptr, df)
+
+    def _read_postings(self, shard: Shard) -> _Postings:
+        rows, counts, lengths = (self._array(shard, name) for name in ("rows", "counts", "lengths"))
+        return _Postings(rows, counts, damping(lengths, self.mean_length, self.k1, self.b))
+
+    def _array(self, shard: Shard, name: str) -> Array:
+        return shard.reader.array(self.stored[shard.entry.name], f"/{name}")
 
 
 @dataclass(frozen=True)
@@ -115,25 +128,25 @@ class Matches:
     queries: Rows
 
     def __call__(self, shard: Shard, batches: Sequence[slice]) -> Iterator[Array]:
-        postings = self.index.postings(shard)
-        places = postings.find(self.hashes)[self.queries.indices]
-        add = _add_matches.sized(int(postings.df[places].sum()))
+        terms, postings = self.index.terms(shard), self.index.postings(shard)
+        places = terms.find(self.hashes)[self.queries.indices]
+        starts, ends = (np.where(places < 0, 0, terms.indptr[places + n]) for n in (0, 1))
+        add = _add_matches.sized(int((ends - starts).sum()))
         for batch in batches:
             scores = np.zeros((batch.stop - batch.start, shard.entry.n_rows), np.float32)
-            add(self.queries.indptr[batch.start :], places, self.queries.data, postings, scores)
+            indptr = self.queries.indptr[batch.start :]
+            add(indptr, starts, ends, self.queries.data, postings, scores)
             yield scores
 
 
 @kernel
 def _add_matches(
-    indptr: Array, places: Array, weights: Array, postings: _Postings, scores: Array
+    indptr: Array, starts: Array, ends: Array, weights: Array, postings: _Postings, scores: Array
 ) -> None:
-    rows, counts, damping = postings.rows, postings.counts, postings.damping
+    rows, counts, damping = postings
     for query in range(len(scores)):
         out = scores[query]
         for p in range(indptr[query], indptr[query + 1]):
-            if places[p] >= 0:
-                start, end = postings.indptr[places[p]], postings.indptr[places[p] + 1]
-                for q in range(np.uint64(start), np.uint64(end)):
-                    count = np.float32(counts[q])
-                    out[rows[q]] += weights[p] * count / (count + damping[rows[q]])
+            for q in range(np.uint64(starts[p]), np.uint64(ends[p])):
+                count = np.float32(counts[q])
+                out[rows[q]] += weights[p] * count / (count + damping[rows[q]])

@@ -76,13 +76,15 @@ class Search:
         self._revise(queries, where, feedback, expand, *marked)
         parts = self._parts(queries, where)
         (hits,) = self._rank(parts, 1, n, where)
+        (terms,) = queries.terms
+        if explain:
+            shown = [queries.forms.get(term) or self._shown([term])[0] for term in terms]
+            explained = explanations(query, terms, shown, parts, hits)
         frame = self._documents.frame(hits)
-        added = [term for term in queries.terms[0] if term not in asked]
+        added = [term for term in terms if term not in asked]
         frame.attrs = {"spaces": [s.name for s in self.spaces], "added_terms": self._shown(added)}
         if explain:
-            (terms,) = queries.terms
-            shown = [queries.forms.get(term) or self._shown([term])[0] for term in terms]
-            frame.insert(2, "explanation", explanations(query, terms, shown, parts, hits))
+            frame.insert(2, "explanation", explained)
         if frame.empty:
             self._say_why(list(map(queries.forms.get, sorted(asked))), where)
         return frame

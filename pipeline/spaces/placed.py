@@ -1,7 +1,9 @@
 """The documents of a store as one space has placed them: ranking them, and fetching the hits."""
 
 import itertools
+import threading
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -21,6 +23,7 @@ from semspace.pipeline.spaces.ranking import (
     rank,
 )
 from semspace.storage.errors import NotFoundError, check_count
+from semspace.storage.folders import Disk
 from semspace.storage.manifest import SpaceEntry, Stored
 from semspace.storage.objects import Writer
 from semspace.storage.rows import Array, Rows
@@ -36,6 +39,8 @@ Block = tuple[Shard, Stored]
 
 Scoring = Callable[[Shard, Array], Array]
 """Takes a shard and its vectors, and gives one or more columns of scores."""
+
+_has_answered = threading.Event()
 
 
 class PlacedDocuments:
@@ -126,6 +131,7 @@ class PlacedDocuments:
             table = concat(parts).take(np.argsort(np.argsort(hits.shards, kind="stable")))
         else:
             table = pa.table({name: pa.array([], pa.string()) for name in columns})
+        _has_answered.set()
         return HitFrame(to_frame(table.add_column(1, "score", [hits.scores])))
 
     @property
@@ -139,7 +145,10 @@ class PlacedDocuments:
         largest = max(entry.n_rows for entry in self._store.manifest.shards)
         model_bytes = 4 * self._entry.n_axes * self._entry.facts["n_features_in"]
         task_bytes = 12 * (self._entry.n_axes * largest + min(CELLS_AT_ONCE, 1000 * largest))
-        return current().reserving(model_bytes, task_bytes, "Searching")
+        resources = current().reserving(model_bytes, task_bytes, "Searching")
+        # A process's first question may be its only one, and a disk's files are cached already.
+        is_kept = _has_answered.is_set() or not isinstance(self._store.root, Disk)
+        return resources if is_kept else replace(resources, cache_bytes=0)
 
     def _gather(self, read: Callable[[Shard], Array], hits: Hits, width: int) -> Array:
         gathered = np.empty((len(hits.rows), width), np.float32)

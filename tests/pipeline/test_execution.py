@@ -3,7 +3,9 @@ import shutil
 import socket
 import subprocess
 import sys
+import threading
 import time
+from functools import partial
 
 import filelock
 import numpy as np
@@ -15,6 +17,7 @@ from semspace.pipeline.execution import cache, graphs
 from semspace.pipeline.execution.buffers import aligned_zeros, recycling
 from semspace.pipeline.execution.jit import kernel
 from semspace.pipeline.execution.resources import Resources, current
+from semspace.pipeline.spaces import placed
 
 
 def test_a_scheduler_runs_tasks_in_other_processes(scheduler):
@@ -139,3 +142,16 @@ def test_memory_is_recycled_once_no_view_of_it_is_left():
     assert again.ctypes.data == address
     assert not again.any()
     assert not np.shares_memory(again, other)
+
+
+def test_a_process_caches_nothing_until_its_second_search(store, built, monkeypatch):
+    built.fit(ss.BM25())
+    monkeypatch.setattr(placed, "_has_answered", threading.Event())
+    monkeypatch.setattr(cache, "_bytes", {})
+    monkeypatch.setattr(cache, "_blocks", {})
+    search = partial(ss.open(store).search, built.spaces["lsa"].terms[0], feedback=2, explain=True)
+    first = search()
+    assert len(first) == 10
+    assert not cache._bytes
+    assert search().equals(first)
+    assert cache._bytes
