@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from itertools import chain
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from semspace.pipeline.spaces.kinds import KINDS, open_space
 from semspace.pipeline.spaces.space import Space
@@ -35,6 +35,12 @@ class Spaces(Mapping[str, Space]):
             if entry.kind in KINDS and (entry.base or entry).kind in KINDS:
                 yield name
 
+    def __contains__(self, name: object) -> bool:
+        return any(name == own for own in self)
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self[name] if name in self else default  # noqa: SIM401 (this is `get`)
+
     def __len__(self) -> int:
         return sum(1 for _ in self)
 
@@ -48,7 +54,8 @@ class Spaces(Mapping[str, Space]):
         """A space of the first kind that there is, or else any with axes."""
         for kind in kinds or ["lsa"]:
             of_kind = (space for space in self.values() if space.kind == kind)
-            if space := self.get(kind) or next(of_kind, None):
+            space: Space | None = self.get(kind) or next(of_kind, None)
+            if space:
                 return space
         with_axes = (name for name, space in self.items() if space.entry.n_axes)
         return self[next(chain(with_axes, self, kinds), "lsa")]

@@ -28,9 +28,19 @@ _ceiling = math.inf
 
 
 def set_ceiling(n_bytes: int) -> None:
-    """Keep no more once the process is this large. Budgets do not see the allocator's gaps."""
+    """Keep the process below this size. Budgets do not see the allocator's gaps.
+
+    A model that has grown since the cache was filled gets its room back, the latest blocks first.
+    """
     global _ceiling
     _ceiling = n_bytes
+    if (excess := resident_bytes() - n_bytes) > 0 and any(_blocks.values()):
+        with _lock:
+            for owner, blocks in list(_blocks.items()):
+                while blocks and excess > 0:
+                    freed = blocks.popitem()[1].nbytes
+                    _bytes[owner], excess = _bytes.get(owner, 0) - freed, excess - freed
+        release_memory()
 
 
 def new_owner(holder: object) -> str:

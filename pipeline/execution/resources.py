@@ -1,6 +1,7 @@
 """The workers, memory and scheduler that the work may use."""
 
 import ctypes
+import platform
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -22,6 +23,7 @@ BASELINE_BYTES = 400_000_000
 """The interpreter with its libraries and kernels loaded."""
 
 _DEFAULT_MEMORY_SHARE = 0.6
+_M_ARENA_MAX = -8  # from malloc.h
 _PLANNED_SHARE = 0.96  # the rest is lost in the allocators
 _CROWDED_SHARE = 0.6
 _WORKER_CACHE_SHARE = 0.3  # Dask cannot spill our cache, and starts to spill its own data at 0.6
@@ -113,6 +115,8 @@ def resources(
         raise InputError(f"The number of workers must be at least 1, not {workers}.")
     outer = _chosen.get() or Resources(0, 0)
     cap = outer.memory if memory is None else parse_size(memory)
+    if cap:
+        _share_one_heap()
     with ExitStack() as stack:
         if scheduler and isinstance(scheduler, str):
             scheduler = stack.enter_context(connect(scheduler))
@@ -130,6 +134,12 @@ def release_memory() -> None:
     pa.default_memory_pool().release_unused()
     if trim := getattr(ctypes.pythonapi, "malloc_trim", None):  # glibc only
         trim(0)
+
+
+def _share_one_heap() -> None:
+    """In glibc each thread's own heap keeps up to 64 MB that `release_memory` cannot reach."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.pythonapi.mallopt(_M_ARENA_MAX, 1)
 
 
 def format_size(n_bytes: float) -> str:

@@ -2,6 +2,7 @@
 
 import math
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -170,7 +171,10 @@ class Solver:
         start *= np.sqrt(self.column_squares / self.column_squares.max()).astype(dtype)[:, None]
         if self.start:
             start = warm_block(self.start, matrix, start, self.rng)
-        with ThreadPoolExecutor(matrix.resources.workers) as pool, recycling():
+        # Kept buffers cost memory, and save time only where a pass reads nothing.
+        is_roomy = matrix.resources.cache_bytes > 8 * (matrix.nnz + self.k * matrix.n_columns)
+        reusing = recycling() if is_roomy else nullcontext()
+        with ThreadPoolExecutor(matrix.resources.workers) as pool, reusing:
             lanczos = Lanczos(start, capacity, self.rng, pool)
             del start
             next_check = self.passes + math.ceil(min(2 * self.k, matrix.shape[0] + width) / width)

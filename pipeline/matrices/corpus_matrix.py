@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     import scipy.sparse
 
 _FEW_ENTRIES = 50_000  # for these SciPy is quicker than loading a kernel
-_SHORT_ROW = 600
+_SHORT_ROW = 600  # entries in the row of the average entry; in longer ones counting is slower
 
 
 @dataclass(frozen=True)
@@ -140,12 +140,10 @@ class CorpusMatrix(ShardedMatrix):
 
 def scipy_rows(vocabulary: Vocabulary, shard: Shard) -> "scipy.sparse.csr_matrix":
     counts, columns = shard.counts(), vocabulary.columns_of(shard.terms())
-    if vocabulary.weighting == "counts":  # float32 would round large ones
-        rows = vocabulary.weigh(counts, columns, np.float64)
-        rows = rows._replace(data=rows.data.astype(np.int64))
-    else:
-        rows = vocabulary.weigh(counts, columns)
-    return _in_order(rows).as_scipy()
+    dtype = _exported_type(vocabulary)
+    exact = np.float32 if dtype is np.float32 else np.float64  # float32 would round large counts
+    rows = vocabulary.weigh(counts, columns, exact)
+    return _in_order(rows._replace(data=rows.data.astype(dtype, copy=False))).as_scipy()
 
 
 def _in_order(rows: Rows) -> Rows:

@@ -8,10 +8,10 @@ from semspace.storage.rows import Array, Rows
 
 
 def project(dense: Array, rows: Rows) -> Array:
-    """rows @ dense, for a C-ordered float32 matrix. Each row's result depends on that row alone."""
+    """rows @ dense in float32, for a C-ordered matrix. A row's result depends on it alone."""
     out = np.zeros((rows.n_rows, dense.shape[1]), np.float32)
     product = _project.sized(len(rows.data) * dense.shape[1] // 4)
-    if product is _project and dense.shape[1] >= 2 * LANES:
+    if product is _project and dense.shape[1] >= 2 * LANES and dense.dtype == out.dtype:
         from semspace.pipeline.matrices.wide_products import project_wide
 
         project_wide(rows, dense.ravel(), dense.shape[1], out.ravel())

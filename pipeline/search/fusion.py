@@ -1,15 +1,18 @@
 """Search by several spaces at once."""
 
 import warnings
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from semspace.pipeline.bm25.geometry import BM25Geometry
+from semspace.pipeline.execution import graphs
 from semspace.pipeline.search.explaining import explanations
 from semspace.pipeline.search.feedback import Marks, neighbours
 from semspace.pipeline.search.queries import Part, Queries, Terms
@@ -18,6 +21,8 @@ from semspace.pipeline.spaces.latent import unit_rows
 from semspace.pipeline.spaces.ranking import Cosines, Hits, Scorer, joined
 from semspace.pipeline.text.analyser import Text
 from semspace.storage.errors import InputError, SemspaceWarning, check_count, listing
+from semspace.storage.manifest import Stored
+from semspace.storage.objects import Reader
 from semspace.storage.rows import Array, Rows
 from semspace.storage.shards import Shard, Where
 from semspace.storage.tables import TEXT, distinct
@@ -77,12 +82,10 @@ class Search:
         parts = self._parts(queries, where)
         (hits,) = self._rank(parts, 1, n, where)
         (terms,) = queries.terms
-        if explain:
-            shown = [queries.forms.get(term) or self._shown([term])[0] for term in terms]
-            explained = explanations(query, terms, shown, parts, hits)
+        explained = self._explain(query, queries, parts, hits) if explain else None
+        added = self._shown([term for term in terms if term not in asked])
         frame = self._documents.frame(hits)
-        added = [term for term in terms if term not in asked]
-        frame.attrs = {"spaces": [s.name for s in self.spaces], "added_terms": self._shown(added)}
+        frame.attrs = {"spaces": [space.name for space in self.spaces], "added_terms": added}
         if explain:
             frame.insert(2, "explanation", explained)
         if frame.empty:
@@ -186,16 +189,25 @@ class Search:
         floor = 0 if is_fused or self._indexes else -np.inf
         return self._documents.rank(scorer, n_queries, n, where, floor)
 
+    def _explain(
+        self, query: Text, queries: Queries, parts: list[Part], hits: Hits
+    ) -> list[list[dict[str, Any]]]:
+        (terms,) = queries.terms
+        added = [term for term in terms if term not in queries.forms]
+        forms = queries.forms | dict(zip(added, self._shown(added), strict=True))
+        return explanations(query, terms, [forms[term] for term in terms], parts, hits)
+
     def _shown(self, terms: list[str]) -> list[str]:
         """Stems as their commonest forms."""
         if not (terms and self.spaces[0].analyser.settings.stemmer):
             return terms
-        vocabulary = [*self._indexes, *self._latent][0].vocabulary
-        columns = vocabulary.columns_of(pa.array(terms, TEXT))
-        return [
-            vocabulary.forms[c].as_py() if c >= 0 else t
-            for t, c in zip(terms, columns, strict=True)
-        ]
+        wanted, store = pa.array(terms, TEXT), self.spaces[0].store
+        forms = _forms_of(wanted, self._latent[0].vocabulary.table) if self._latent else {}
+        if not forms.keys() >= set(terms):  # an index's terms may not fit in memory at once
+            read = partial(_stored_forms_of, wanted, store.reader)
+            parts = graphs.map_items(read, store.manifest.terms, self._documents.resources)
+            forms = dict(ChainMap(forms, *parts))
+        return [forms.get(term, term) for term in terms]
 
     def _say_why(self, words: list[str | None], where: Where | None) -> None:
         cause = "what was asked for is empty, or holds only stop words"
@@ -213,3 +225,12 @@ def _known_shares(space: Geometry, queries: list[Terms], weighted: Rows) -> Arra
     known, totals = weighted._replace(data=weighted.data * is_known).row_sums(), weighted.row_sums()
     shares: Array = np.divide(known, totals, out=np.ones_like(totals), where=totals > 0)
     return shares
+
+
+def _stored_forms_of(terms: pa.Array, reader: Reader, part: Stored) -> dict[str, str]:
+    return _forms_of(terms, reader.table(part))
+
+
+def _forms_of(terms: pa.Array, table: pa.Table) -> dict[str, str]:
+    found = table.filter(pc.is_in(table["term"], terms))
+    return {row["term"]: row["form"] for row in found.to_pylist()}

@@ -82,7 +82,10 @@ class Geometry:
         return self.comparing()(self.term_points())
 
     def term_scoring(self) -> Callable[[Array], Array]:
-        """A function from some columns to their scores with every term. NaN is no score."""
+        """A function from some columns to their scores with every term. NaN is no score.
+
+        A kind that scores otherwise than by `compared_terms` overrides the next two as well.
+        """
         return self._compared_terms.cosines
 
     def mean_scores(self, columns: Array) -> Array:

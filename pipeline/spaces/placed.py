@@ -120,7 +120,10 @@ class PlacedDocuments:
         return [list(itertools.islice(ids, len(ranking.rows))) for ranking in rankings]
 
     def frame(self, hits: Hits, columns: list[str] | None = None) -> "pd.DataFrame":
-        """id, score and the other columns; by default all but the text."""
+        """id, score and the other columns; by default all but the text.
+
+        Call it last in a question: from here on, the process caches what it reads.
+        """
         from semspace.pipeline.spaces.hit_frame import HitFrame
 
         columns = columns or [name for name in self._store.columns if name != "text"]

@@ -59,8 +59,11 @@ def number_tokens(content: Array, edges: Array, n_slots: int) -> tuple[Array, Ta
 def _number_tokens(known: Table, content: Array, edges: Array, ids: Array, adds: bool) -> int:
     """Fill `ids`. Returns how many types it has added to the table, or -1 if that is too small.
 
-    A slot is two words: the token's first eight bytes; and its next three, its length and its
-    number. So most tokens are compared in full without a branch or a look at the text.
+    Unless it `adds`, a token that the table lacks gets -1.
+
+    A slot is two words. One is a token's head, its first eight bytes. The other is its neck above
+    its number: the next three bytes, and the length up to 12. So most tokens are compared in full
+    without a branch or a look at the text.
     """
     zero, one, two = np.uint64(0), np.uint64(1), np.uint64(2)
     eight, half = np.uint64(8), np.uint64(32)
@@ -95,10 +98,8 @@ def _number_tokens(known: Table, content: Array, edges: Array, ids: Array, adds:
                         break
                     other = two * np.uint64(first[np.uint32(entry)])
                     at, end = np.uint64(edges[two * token]), np.uint64(edges[two * token + one])
-                    there, limit = (
-                        np.uint64(known_edges[other]),
-                        np.uint64(known_edges[other + one]),
-                    )
+                    there = np.uint64(known_edges[other])
+                    limit = np.uint64(known_edges[other + one])
                     differs = (end - at) ^ (limit - there)
                     while at < end and not differs:
                         word = load_word(known_content, there, limit)

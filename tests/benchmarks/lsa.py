@@ -51,7 +51,7 @@ def compare(inputs):
         rough = measure([*build, "--tol", worst(peer)], REPEATS, clear)
         note = error(measure(step(stored_values, store)))
         row("The same, with TruncatedSVD's error as `--tol`", rough, note=note)
-        whole = measure(step(scikit_learn, inputs))
+        whole = measure(step(scikit_learn, inputs), REPEATS)
         note = f"{whole['seconds'] / rough['seconds']:.1f}× at its own error"
         row("TfidfVectorizer + TruncatedSVD", whole, ours, note)
         row("gensim", measure(step(gensim, inputs)), ours)

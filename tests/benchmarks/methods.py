@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import scipy.sparse
 from commands import WORKFLOW
 from gensim.matutils import Sparse2Corpus
 from gensim.models import KeyedVectors, LsiModel, Word2Vec
@@ -35,9 +36,10 @@ from sklearn.svm import LinearSVC
 import semspace as ss
 
 WARM_UP = 3000  # documents; on fewer, some kernels would not be loaded
-REPEATED = {  # close calls, which get the median of five turns
-    *("matrix", "to_scipy, terms chosen", "LSA search", "similar_documents"),
-    *("similar_terms, from the disk", "similar_terms, 1,000 times", "extend_class, 1,000 times"),
+CACHING = {"LSA search", "similar_documents"}  # our first turn reads the store, and has its own row
+REPEATED = CACHING | {  # close calls, which get the median of five turns
+    *("matrix", "to_scipy", "to_scipy, the peer in memory", "similar_terms, from the disk"),
+    *("similar_terms, 1,000 times", "extend_class, 1,000 times"),
 }
 RIEGER = ("alpha", "delta", "gamma", "meaning_points")
 SOM = ("u_matrix", "hits", "regions", "assignments")
@@ -71,7 +73,9 @@ def jobs(table, folder):
     _, (kept, X) = yield "matrix", lambda: corpus.matrix().to_scipy(), commonest_weighed
     counts, matrix = all_counts[:, kept], corpus.matrix()
     counter = clone(counter).set_params(vocabulary=counter.get_feature_names_out()[kept]).fit(few)
-    yield "to_scipy, terms chosen", matrix.to_scipy, partial(weigher.fit_transform, counts)
+    scipy.sparse.save_npz(saved := folder / "counts.npz", counts, compressed=False)
+    yield "to_scipy", matrix.to_scipy, lambda: weigher.transform(scipy.sparse.load_npz(saved))
+    yield "to_scipy, the peer in memory", matrix.to_scipy, partial(weigher.transform, counts)
     lsa, svd = yield (
         "fit LSA",
         partial(corpus.fit, ss.LSA(100), weighting="tfidf"),
@@ -185,7 +189,7 @@ def jobs(table, folder):
     (folder / "qrels").write_text("".join(f"{n}\t{id_}\t1\n" for n, id_ in enumerate(ids, 1)))
     (workflow := folder / "workflow.toml").write_text(WORKFLOW)
     table.to_parquet(folder / "corpus.parquet")
-    calibrated = CalibratedClassifierCV(LinearSVC(), cv=KFold(3), ensemble=False)
+    calibrated = CalibratedClassifierCV(LinearSVC(), cv=KFold(3), ensemble=False, n_jobs=-1)
     folded, _ = yield (
         "fit CISS, with folds",
         partial(corpus.fit, ss.CISS(), name="folded"),
@@ -257,10 +261,12 @@ def times(table):
             turns = []
             for _ in range(5 if name in REPEATED else 1):
                 results = None  # or memory would grow with each turn
-                seconds, results = zip(*(timed(c or dict) for c in calls), strict=True)
+                turn = (timed(call) if call else (0, None) for call in calls)
+                seconds, results = zip(*turn, strict=True)
                 turns.append(seconds)
-            ours, peer = np.median(turns, axis=0)
-            rows.append((name, ours, calls[1] and peer))
+            rows.append((name, *np.median(turns, axis=0)))
+            if name in CACHING:
+                rows.append((f"{name}, first turn", *turns[0]))
 
 
 def compare(path, n_documents=None):

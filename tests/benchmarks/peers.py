@@ -78,7 +78,9 @@ def calibrated(folder):
     from sklearn.svm import LinearSVC
 
     X, labels = weighed(folder), [own[0] for own in column(folder, "labels")]
-    model = CalibratedClassifierCV(LinearSVC(), cv=KFold(3), ensemble=False).fit(X, labels)
+    model = CalibratedClassifierCV(LinearSVC(), cv=KFold(3), ensemble=False, n_jobs=-1).fit(
+        X, labels
+    )
     save(folder, calibrated=model, probabilities=model.predict_proba(X))
 
 

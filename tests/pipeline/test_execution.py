@@ -155,3 +155,13 @@ def test_a_process_caches_nothing_until_its_second_search(store, built, monkeypa
     assert not cache._bytes
     assert search().equals(first)
     assert cache._bytes
+
+
+def test_a_process_that_has_grown_gives_up_its_latest_blocks(monkeypatch):
+    for name, value in (("_bytes", {}), ("_blocks", {}), ("_ceiling", 1000)):
+        monkeypatch.setattr(cache, name, value)
+    monkeypatch.setattr(cache, "resident_bytes", lambda: 1000)
+    for key in range(5):
+        cache.cached("owner", key, partial(np.zeros, 100, np.uint8), 10**6)
+    cache.set_ceiling(850)
+    assert (list(cache._blocks["owner"]), cache._bytes) == ([0, 1, 2], {"owner": 300})

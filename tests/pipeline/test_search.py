@@ -189,3 +189,14 @@ def test_a_judgement_without_its_grade_is_refused(tmp_path, content):
     (tmp_path / "judged.csv").write_text(content)
     with pytest.raises(ss.SemspaceError, match="Line"):
         read_judgements(tmp_path / "judged.csv")
+
+
+@pytest.mark.parametrize("models", [[ss.BM25()], [ss.BM25(), ss.LSA(1)]])
+def test_added_stems_are_shown_as_words_from_any_part_of_the_store(corpus_of, models):
+    texts = ["frogs breeding", "frogs breeding ponds", "frogs breeds", "engines running"]
+    corpus = corpus_of(texts, stem=True, language="english")
+    for model in models:
+        corpus.fit(model, **{"max_terms": 2} if model.kind == "lsa" else {})
+    hits = corpus.search("frog", feedback=3, explain=True)
+    assert sorted(hits.attrs["added_terms"]) == ["breeding", "ponds"]
+    assert "ponds" in {part["term"] for parts in hits["explanation"] for part in parts}

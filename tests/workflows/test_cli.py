@@ -224,7 +224,8 @@ def test_the_default_build_searches_with_two_spaces(run, store, csv, tmp_path, c
 def test_a_space_of_an_unknown_kind_leaves_the_others_at_work(built, store, monkeypatch, run):
     built.fit(ss.PLSA(3))
     monkeypatch.delitem(KINDS, "plsa")
-    assert list(ss.open(store).spaces) == ["lsa"]
+    spaces = ss.open(store).spaces
+    assert (list(spaces), "plsa" in spaces, spaces.get("plsa")) == (["lsa"], False, None)
     assert "of the unknown kind plsa" in run("info", store).stdout
     assert run("search", store, "sky1").exit_code == run("verify", store).exit_code == 0
     assert "Import the module" in run("axes", store, "--space", "plsa").stderr
