@@ -175,14 +175,14 @@ def load_word(_: Any, array: Any, start: Any, end: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def count_below(_: Any, lanes: Any, limit: Any) -> Any:
-    """np.count_nonzero(lanes < limit), for signed integers"""
+def add_is_above(_: Any, total: Any, lanes: Any, limit: Any) -> Any:
+    """total + (lanes > limit), for signed integers"""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        is_below = builder.icmp_signed("<", args[0], _in_every_lane(builder, args[1]))
-        return builder.ctpop(builder.bitcast(is_below, ir.IntType(LANES)))
+        is_above = builder.icmp_signed(">", args[1], _in_every_lane(builder, args[2]))
+        return builder.add(args[0], builder.zext(is_above, args[0].type))
 
-    return types.uint32(lanes, lanes.dtype), generate
+    return total(total, total, total.dtype), generate
 
 
 # A loop over these two uses SIMD, whereas `np.log2` and `**` call the C library for each number.
