@@ -60,7 +60,7 @@ class LSASpace(Space):
         import pandas as pd
 
         rows = self.transform(texts, exponent=0) @ self.geometry.array("components").T
-        return pd.DataFrame(rows, columns=self.terms)
+        return pd.DataFrame(rows, columns=self.terms, copy=False)
 
     def axes(self, n_terms: int = 10) -> "pd.DataFrame":
         """Each axis's singular value, its share of ‖X‖², and the terms at its two ends."""

@@ -146,6 +146,8 @@ def test_workers_do_not_change_the_model(tmp_path, model, scheduler, engine):
         space = corpus.fit(model, partitions=6)
         return space, space.search("sea3 law1")
 
+    if isinstance(model, ss.CISS):
+        model.set_params(tol=0.1)  # a pass on a cluster is slow, and a few would show a difference
     with ss.resources(workers=1):
         expected, expected_hits = build("one")
     if engine == "client":
