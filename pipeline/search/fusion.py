@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from semspace.pipeline.bm25.geometry import BM25Geometry
-from semspace.pipeline.execution import graphs
+from semspace.pipeline.execution import cache, graphs
 from semspace.pipeline.search.explaining import explanations
 from semspace.pipeline.search.feedback import Marks, neighbours
 from semspace.pipeline.search.queries import Part, Queries, Terms
@@ -204,8 +204,9 @@ class Search:
         wanted, store = pa.array(terms, TEXT), self.spaces[0].store
         forms = _forms_of(wanted, self._latent[0].vocabulary.table) if self._latent else {}
         if not forms.keys() >= set(terms):  # an index's terms may not fit in memory at once
-            read = partial(_stored_forms_of, wanted, store.reader)
-            parts = graphs.map_items(read, store.manifest.terms, self._documents.resources)
+            owner, resources = self._documents.owner, self._documents.resources
+            read = partial(_stored_forms_of, wanted, store.reader, owner, resources.cache_bytes)
+            parts = graphs.map_items(read, store.manifest.terms, resources)
             forms = dict(ChainMap(forms, *parts))
         return [forms.get(term, term) for term in terms]
 
@@ -227,8 +228,11 @@ def _known_shares(space: Geometry, queries: list[Terms], weighted: Rows) -> Arra
     return shares
 
 
-def _stored_forms_of(terms: pa.Array, reader: Reader, part: Stored) -> dict[str, str]:
-    return _forms_of(terms, reader.table(part))
+def _stored_forms_of(
+    terms: pa.Array, reader: Reader, owner: str, cache_bytes: int, part: Stored
+) -> dict[str, str]:
+    read = partial(reader.table, part, ["term", "form"])
+    return _forms_of(terms, cache.cached(owner, part.path, read, cache_bytes))
 
 
 def _forms_of(terms: pa.Array, table: pa.Table) -> dict[str, str]:

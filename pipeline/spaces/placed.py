@@ -50,7 +50,7 @@ class PlacedDocuments:
         self.shards = store.shards()
         self.blocks = [(shard, entry.vectors[shard.entry.name]) for shard in self.shards]
         self._store, self._entry, self._comparing = store, entry, comparing
-        self._owner = cache.new_owner(self)
+        self.owner = cache.new_owner(self)
 
     def matching(self, where: Where | None, columns: Sequence[str] = ()) -> list[Block]:
         """The blocks, narrowed by `where`. The documents must have these columns."""
@@ -59,7 +59,7 @@ class PlacedDocuments:
 
     def locate(self, id: str) -> Hits:
         resources = self.resources
-        find = partial(_row_of, str(id), self._owner, resources.cache_bytes)
+        find = partial(_row_of, str(id), self.owner, resources.cache_bytes)
         rows = graphs.map_items(find, self.shards, resources)
         for shard, row in enumerate(rows):
             if row >= 0:
@@ -129,7 +129,7 @@ class PlacedDocuments:
         columns = columns or [name for name in self._store.columns if name != "text"]
         resources = self.resources
         work = [(self.blocks[s][0], hits.rows[hits.shards == s]) for s in sorted(set(hits.shards))]
-        take = partial(_take_documents, columns, self._owner, resources.cache_bytes)
+        take = partial(_take_documents, columns, self.owner, resources.cache_bytes)
         if parts := graphs.map_items(take, work, resources):
             table = concat(parts).take(np.argsort(np.argsort(hits.shards, kind="stable")))
         else:
@@ -140,7 +140,7 @@ class PlacedDocuments:
     @property
     def vectors(self) -> Vectors:
         return Vectors(
-            self._entry.vectors, self._comparing(), self._owner, self.resources.cache_bytes
+            self._entry.vectors, self._comparing(), self.owner, self.resources.cache_bytes
         )
 
     @property

@@ -200,3 +200,13 @@ def test_added_stems_are_shown_as_words_from_any_part_of_the_store(corpus_of, mo
     hits = corpus.search("frog", feedback=3, explain=True)
     assert sorted(hits.attrs["added_terms"]) == ["breeding", "ponds"]
     assert "ponds" in {part["term"] for parts in hits["explanation"] for part in parts}
+
+
+def test_a_warm_search_does_not_read_the_forms_again(corpus_of):
+    corpus = corpus_of(["frogs breeding", "engines running"], stem=True, language="english")
+    store = corpus.fit(ss.BM25()).geometry.store
+    for _ in range(2):
+        corpus.search("frog", feedback=1)
+    for part in store.manifest.terms:
+        (store.root.path / part.path).unlink()
+    assert corpus.search("frog", feedback=1).attrs["added_terms"] == ["breeding"]
