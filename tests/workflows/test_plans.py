@@ -94,3 +94,10 @@ def test_a_quarter_of_a_corpus_predicts_its_run(project, monkeypatch):
     assert plan["corpus"]["documents"] == pytest.approx(18_846, rel=0.3)
     assert plan["memory"] == pytest.approx(record["peak_memory"], rel=0.3)
     assert plan["disk"] == pytest.approx(stored, rel=0.3)
+
+
+def test_a_report_is_planned_with_the_memory_that_drawing_takes(project):
+    project.declare(LSA + '[report]\npath = "report.html"')
+    plan = ss.plan(project.file)
+    assert plan["stages"]["report"]["memory"] == pytest.approx(650e6, rel=0.1)  # docs/report.md
+    assert plan["job"]["least_memory"] >= 650e6

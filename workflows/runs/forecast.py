@@ -14,12 +14,14 @@ from semspace.storage.objects import Writer
 from semspace.storage.store import Store
 from semspace.workflows.runs.fits import Fit
 from semspace.workflows.runs.needs import NEEDS, Needs, Reservation
-from semspace.workflows.runs.results import Export
+from semspace.workflows.runs.results import Export, Report
 from semspace.workflows.runs.sampling import Sample
 from semspace.workflows.runs.stage import Stage
 from semspace.workflows.runs.tables import for_the_file
 from semspace.workflows.runs.upkeep import Ingest
 from semspace.workflows.runs.workflow import Workflow
+
+_REPORT_BYTES = 250_000_000  # plotting libraries, the sample, the figures and the page
 
 
 class Forecast:
@@ -53,11 +55,13 @@ class Forecast:
 
     def memory(self, stage: Stage, resources: Resources, n_machines: int) -> int:
         """The peak on each machine. Raises the ResourceError that the stage would."""
-        return max(asked.peak(resources, n_machines) for asked in self._asked(stage, resources))
+        peak = max(asked.peak(resources, n_machines) for asked in self._asked(stage, resources))
+        return peak + self._unreserved(stage)
 
     def least_memory(self, stage: Stage) -> int:
         asked = self._asked(stage, Resources(workers=1, memory=0))
-        return BASELINE_BYTES + max(each.model_bytes + each.task_bytes for each in asked)
+        reserved = max(each.model_bytes + each.task_bytes for each in asked)
+        return BASELINE_BYTES + reserved + self._unreserved(stage)
 
     def disk(self, stage: Stage) -> int | None:
         """What it adds to the store."""
@@ -81,6 +85,13 @@ class Forecast:
 
     def _may_fit(self, fit: Fit) -> bool:
         return bool(fit.why_anew(self._store.manifest)) or fit.may_refit
+
+    def _unreserved(self, stage: Stage) -> int:
+        """A report reserves for one space at a time, and ends up holding the axes of all."""
+        if not isinstance(stage, Report):
+            return 0
+        sizes = sorted(4 * needs.n_axes * needs.whole.n_columns for needs in self._needs.values())
+        return _REPORT_BYTES + sum(sizes[:-1])
 
     def _asked(self, stage: Stage, resources: Resources) -> Iterator[Reservation]:
         if isinstance(stage, Ingest):
