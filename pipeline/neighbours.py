@@ -71,7 +71,7 @@ class BestOfRows(NamedTuple):
     def empty(cls, n_rows: int, n: int, floor: float) -> Self:
         return cls(np.full((n_rows, n), -1), np.full((n_rows, n), floor, np.float32))
 
-    def rows(self, rows: slice) -> "BestOfRows":
+    def rows(self, rows: slice) -> BestOfRows:
         return BestOfRows(self.places[rows], self.scores[rows])
 
     def take_in(self, scores: Array, first: int) -> None:
@@ -85,7 +85,7 @@ class BestOfRows(NamedTuple):
             if len(columns := np.flatnonzero(own > self.scores[row, -1])):
                 self._join(row, first + columns, own[columns])
 
-    def merge(self, later: "BestOfRows") -> None:
+    def merge(self, later: BestOfRows) -> None:
         places, scores = map(np.hstack, zip(self, later, strict=True))
         best = np.argsort(-scores, axis=1, kind="stable")[:, : self.scores.shape[1]]
         self.places[:], self.scores[:] = (np.take_along_axis(a, best, 1) for a in (places, scores))

@@ -10,7 +10,6 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -26,9 +25,6 @@ from semspace.storage.tables import contiguous, string_buffers
 
 log = logging.getLogger(__name__)
 
-Item = TypeVar("Item")
-Note = TypeVar("Note")
-Result = TypeVar("Result")
 
 ROWS_PER_BUCKET = 400_000
 TASK_BYTES = 120_000_000
@@ -36,7 +32,7 @@ TASK_BYTES = 120_000_000
 _FAN_OUT = 64
 
 
-def shuffle(
+def shuffle[Item, Note, Result](
     produce: Callable[[Item], tuple[pa.Table, Note]],
     items: Sequence[Item],
     consume: Callable[[int, pa.Table], Result],
@@ -116,7 +112,7 @@ def _split_again(
     return split.groups(parents, written)
 
 
-def _scatter(
+def _scatter[Item, Note](
     produce: Callable[[Item], tuple[pa.Table, Note]], split: _Split, numbered: tuple[int, Item]
 ) -> tuple[list[Extent], Note]:
     table, note = produce(numbered[1])
@@ -127,7 +123,7 @@ def _rescatter(split: _Split, numbered: tuple[int, list[Extent]]) -> list[Extent
     return split.write(numbered[0], split.files.read(numbered[1]))
 
 
-def _gather(
+def _gather[Result](
     consume: Callable[[int, pa.Table], Result], files: Spill, numbered: tuple[int, list[Extent]]
 ) -> Result:
     return consume(numbered[0], files.read(numbered[1]))

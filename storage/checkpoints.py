@@ -34,7 +34,7 @@ class Checkpoints:
     plan: str = ""  # tells this fit from all others
     is_backup: bool = False  # what is set aside stays in memory, and is saved only for a rerun
 
-    def behind(self, scratch: "Checkpoints") -> "Checkpoints":
+    def behind(self, scratch: Checkpoints) -> Checkpoints:
         """The same place to set arrays aside, but such that a rerun finds them."""
         return scratch if scratch.folder else replace(self, is_backup=True)
 

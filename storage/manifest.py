@@ -92,7 +92,7 @@ class SpaceEntry(Struct, frozen=True):
     facts: dict[str, Any]
     vectors: dict[str, Stored] = {}
     tiles: dict[str, dict[str, Stored]] = {}
-    base: "SpaceEntry | None" = None
+    base: SpaceEntry | None = None
     som: MapEntry | None = None
     lineage: dict[str, Any] = {}  # what the fit saw, and how it differs from the one before
 

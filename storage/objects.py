@@ -8,7 +8,7 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -20,8 +20,6 @@ from semspace.storage.errors import DamageError, MissingObjectError, StoreError,
 from semspace.storage.folders import Folder
 from semspace.storage.manifest import ShardEntry, Stored, stored_objects
 from semspace.storage.rows import Array, Rows
-
-Result = TypeVar("Result")
 
 _CSR_ARRAYS = ("indptr", "indices", "data")
 _closed: set[str] = set()
@@ -83,7 +81,7 @@ class Writer(Reader):
         """Stop the tasks that an interrupted run has left going in this process."""
         _closed.add(self.folder)
 
-    def once(self, plan: bytes, make: Callable[[], Result], type_: type[Result]) -> Result:
+    def once[Result](self, plan: bytes, make: Callable[[], Result], type_: type[Result]) -> Result:
         """What `make` writes, or what a stopped run wrote for the same plan if that is whole."""
         receipt = f"receipts/{xxhash.xxh3_128_hexdigest(plan)}"
         for folder in self.attempts:

@@ -105,6 +105,6 @@ def _converted(value: object, type_: pa.DataType) -> list[pa.Scalar]:
     for candidate in (scalar, scalar.cast(TEXT)):
         try:
             return [candidate.cast(type_)]
-        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        except pa.ArrowInvalid, pa.ArrowNotImplementedError:
             continue
     return []

@@ -68,7 +68,7 @@ def as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array:
         return _texts(column.to_pylist())  # a cast would show a UUID's raw bytes
     try:
         return contiguous(column.cast(TEXT))
-    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+    except pa.ArrowNotImplementedError, pa.ArrowInvalid:
         return _texts(column.to_pylist())
 
 
@@ -76,7 +76,7 @@ def column_from_values(values: Sequence[Any]) -> pa.Array:
     """A column of the values' type, or of text if no type holds them all."""
     try:
         column = pa.array(values, from_pandas=True)
-    except (pa.ArrowException, OverflowError, UnicodeEncodeError):
+    except pa.ArrowException, OverflowError, UnicodeEncodeError:
         column = None
     if column is not None and _suits_parquet(column.type):
         return column
@@ -132,7 +132,7 @@ def concat(tables: Sequence[pa.Table]) -> pa.Table:
     """Stack tables whose columns may differ. A column with clashing types becomes text."""
     try:
         return pa.concat_tables(tables, promote_options="permissive")
-    except (pa.ArrowTypeError, pa.ArrowInvalid):
+    except pa.ArrowTypeError, pa.ArrowInvalid:
         names = dict.fromkeys(name for table in tables for name in table.column_names)
         return pa.table({name: _concat_column(tables, name) for name in names})
 
@@ -142,7 +142,7 @@ def _concat_column(tables: Sequence[pa.Table], name: str) -> pa.ChunkedArray:
     try:
         parts = [pa.table({name: column}) for column in columns]
         return pa.concat_tables(parts, promote_options="permissive")[name]
-    except (pa.ArrowTypeError, pa.ArrowInvalid):
+    except pa.ArrowTypeError, pa.ArrowInvalid:
         return pa.chunked_array([as_text(column) for column in columns])
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from itertools import chain
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from semspace.pipeline.spaces.kinds import KINDS, open_space
 from semspace.pipeline.spaces.space import Space
@@ -12,8 +12,6 @@ from semspace.storage.store import Store
 
 if TYPE_CHECKING:
     from semspace.pipeline.maps.som import SOM
-
-Kind = TypeVar("Kind", bound=Space)
 
 
 class Spaces(Mapping[str, Space]):
@@ -39,7 +37,7 @@ class Spaces(Mapping[str, Space]):
         return any(name == own for own in self)
 
     def get(self, name: str, default: Any = None) -> Any:
-        return self[name] if name in self else default  # noqa: SIM401 (this is `get`)
+        return self[name] if name in self else default
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
@@ -61,7 +59,7 @@ class Spaces(Mapping[str, Space]):
         return self[next(chain(with_axes, self, kinds), "lsa")]
 
 
-def of_kind(spaces: Spaces, name: str | None, kind: type[Kind], work: str) -> Kind:
+def of_kind[Kind: Space](spaces: Spaces, name: str | None, kind: type[Kind], work: str) -> Kind:
     space = spaces.choose(name, kind.kind)
     if not isinstance(space, kind):
         cause = f"{name!r} is of the kind {space.kind}" if name else "the store has none"

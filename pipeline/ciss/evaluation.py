@@ -94,7 +94,7 @@ def evaluate(
         "precision": n_right / np.maximum(n_chosen, 1),
         "recall": n_right / np.maximum(sizes, 1),
         "f1": f1,
-        "break_even": list(map(_break_even, true.T, values.T)),
+        "break_even": list(map(_break_even, true.T, values.T, strict=True)),
     }
     return Evaluation(
         len(true),

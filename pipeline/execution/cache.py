@@ -5,7 +5,7 @@ import threading
 import uuid
 import weakref
 from collections.abc import Callable, Hashable
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from semspace.pipeline.execution.resources import release_memory, resident_bytes
 from semspace.storage.checkpoints import Checkpoints, Handle
@@ -15,9 +15,6 @@ from semspace.storage.rows import Array
 class Sized(Protocol):
     @property
     def nbytes(self) -> int: ...
-
-
-T = TypeVar("T", bound=Sized)
 
 
 # Tasks name the functions below, and so use the state of the process that they run in.
@@ -50,7 +47,7 @@ def new_owner(holder: object) -> str:
     return owner
 
 
-def cached(owner: str, key: Hashable, load: Callable[[], T], budget: int) -> T:
+def cached[T: Sized](owner: str, key: Hashable, load: Callable[[], T], budget: int) -> T:
     """A block from the cache, or loaded and kept if the cache then stays within `budget` bytes.
 
     Room is made only at the cost of other owners: passes visit blocks in a cycle, so evicting an

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import dask.threaded
 from dask.task_spec import DataNode, Task, TaskRef
@@ -21,14 +21,12 @@ from semspace.pipeline.execution.resources import Resources, release_memory
 if TYPE_CHECKING:
     import dask.array
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 Key = tuple[Any, ...]
 
 _FAN_IN = 4
 
 
-def map_items(
+def map_items[Item, Result](
     function: Callable[[Item], Result],
     items: Sequence[Item],
     resources: Resources,
@@ -42,7 +40,7 @@ def map_items(
     return _compute(graph, keys, resources, name)
 
 
-def map_reduce(
+def map_reduce[Item, Result](
     function: Callable[[Item], Result],
     items: Sequence[Item],
     merge: Callable[[list[Result]], Result],
@@ -59,7 +57,7 @@ def map_reduce(
     return merge(parts) if len(parts) > 1 else parts[0]
 
 
-def map_reduce_groups(
+def map_reduce_groups[Item, Result](
     function: Callable[[Item], Result],
     groups: Sequence[Sequence[Item]],
     merge: Callable[[list[Result]], Result],
@@ -79,7 +77,7 @@ def n_waiting(n_items: int) -> int:
     return (_FAN_IN - 1) * math.ceil(math.log(n_items, _FAN_IN))
 
 
-def lazy_rows(
+def lazy_rows[Item](
     function: Callable[[Item], Any], items: Sequence[Item], n_rows: Sequence[int], meta: Any
 ) -> "dask.array.Array":
     """A Dask array with one block of rows for each item. `meta` is such a block without rows."""
@@ -112,7 +110,7 @@ class _Graph:
         self._is_remote = is_remote
         self._call = guard() if is_remote else operator.call
 
-    def add_map(
+    def add_map[Item](
         self,
         function: Callable[[Item], Any],
         items: Sequence[Item],
@@ -152,11 +150,11 @@ def _unique(name: str) -> str:
     return f"{name.strip('_')}-{uuid.uuid4().hex}"
 
 
-def _on_parcel(function: Callable[[Any], Result], item: parcels.Parcel) -> Result:
+def _on_parcel[Result](function: Callable[[Any], Result], item: parcels.Parcel) -> Result:
     return function(parcels.unpack(item))
 
 
-def _merge(merge: Callable[[list[Result]], Result], *parts: Result) -> Result:
+def _merge[Result](merge: Callable[[list[Result]], Result], *parts: Result) -> Result:
     return merge(list(parts))
 
 

@@ -5,12 +5,10 @@ import logging
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Generic, ParamSpec, TypeVar
+from typing import Any
 
 log = logging.getLogger(__name__)
 
-P = ParamSpec("P")
-R = TypeVar("R")
 
 # Loading numba and a cached kernel takes as long as interpreting several times this many steps.
 _INTERPRETED_STEPS = 50_000
@@ -23,7 +21,7 @@ always_compile = _is_exact.set
 form, and the result must not depend on what the process has done before."""
 
 
-class Kernel(Generic[P, R]):
+class Kernel[**P, R]:
     """A function that runs compiled and without the GIL. Importing it does not import numba."""
 
     def __init__(self, function: Callable[P, R]) -> None:

@@ -2,13 +2,11 @@
 
 from collections.abc import Callable
 from concurrent.futures import Executor
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from semspace.storage.rows import Array
-
-T = TypeVar("T")
 
 _SLAB = 4096  # terms; fixed, so that sums are rounded alike for any number of threads
 _WELL_CONDITIONED = 1e-2
@@ -122,7 +120,7 @@ class Lanczos:
         block, factor = self.block, factor.astype(self.block.dtype)
         self._each_slab(lambda terms: np.copyto(block[terms], block[terms] @ factor))
 
-    def _each_slab(self, function: Callable[[slice], T]) -> list[T]:
+    def _each_slab[T](self, function: Callable[[slice], T]) -> list[T]:
         return list(self._pool.map(function, self._slabs))
 
     def _sum_of_slabs(self, function: Callable[[slice], Array]) -> Array:

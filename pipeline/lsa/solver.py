@@ -47,7 +47,7 @@ class _Check(NamedTuple):
     eigenvalues: Array
     residual: float
 
-    def error(self, earlier: "_Check | None", scale: Array, trusted_residual: float) -> float:
+    def error(self, earlier: _Check | None, scale: Array, trusted_residual: float) -> float:
         """The worst relative error of a singular value, or somewhat more.
 
         The residual bounds it. Once residuals fall fast the error is about their square, and less

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -26,8 +26,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-Result = TypeVar("Result")
-Tag = TypeVar("Tag")
 
 _NNZ_PER_PARTITION = 6_000_000  # enough work to dwarf the model-sized result of a task
 _MAX_PARTITIONS = 512
@@ -115,12 +113,12 @@ class ShardedMatrix:
         """A function with which one task reads every block in turn."""
         return partial(_on_partition, iter, self.load, self.resources.cache_bytes, self.blocks)
 
-    def map(self, function: Callable[[Rows], Result]) -> list[Result]:
+    def map[Result](self, function: Callable[[Rows], Result]) -> list[Result]:
         """Apply a function to each block."""
         task = partial(_on_block, function, self.load, self.resources.cache_bytes)
         return graphs.map_items(task, self.blocks, self.resources)
 
-    def reduce(
+    def reduce[Result](
         self,
         step: Callable[[Iterator[Rows]], Result],
         merge: Callable[[list[Result]], Result],
@@ -130,7 +128,7 @@ class ShardedMatrix:
         partitions = [self.blocks[run] for run in self._runs([block.nnz for block in self.blocks])]
         return graphs.map_reduce(task, partitions, merge, self.resources)
 
-    def reduce_tagged(
+    def reduce_tagged[Tag, Result](
         self,
         step: Callable[[Iterator[tuple[Rows, Tag]]], Result],
         tags: Mapping[int, Tag],
@@ -197,7 +195,7 @@ def _as_it_is(rows: Rows, cache_bytes: int) -> Rows:
     return rows
 
 
-def _on_block(
+def _on_block[Result](
     function: Callable[[Rows], Result],
     load: Callable[[Any, int], Rows],
     cache_bytes: int,
@@ -206,7 +204,7 @@ def _on_block(
     return function(load(block.location, cache_bytes))
 
 
-def _on_partition(
+def _on_partition[Result](
     step: Callable[[Iterator[Rows]], Result],
     load: Callable[[Any, int], Rows],
     cache_bytes: int,
@@ -215,7 +213,7 @@ def _on_partition(
     return step(load(block.location, cache_bytes) for block in blocks)
 
 
-def _on_tagged(
+def _on_tagged[Tag, Result](
     step: Callable[[Iterator[tuple[Rows, Tag]]], Result],
     load: Callable[[Any, int], Rows],
     cache_bytes: int,

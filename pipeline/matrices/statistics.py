@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -19,8 +19,6 @@ from semspace.storage.rows import Array
 from semspace.storage.shards import Shard
 from semspace.storage.store import Store
 from semspace.storage.tables import TEXT, concat
-
-Result = TypeVar("Result")
 
 # A table, since a compiled kernel and an interpreted one would round the logarithms differently.
 _C_LOG_C = np.arange(1024) * np.log(np.arange(1024).clip(1))
@@ -48,7 +46,7 @@ class _Part(NamedTuple):
     n_rows: int
 
 
-def term_statistics(
+def term_statistics[Result](
     shards: Sequence[Shard],
     consume: Callable[[int, pa.Table], Result],
     near: Folder,
@@ -106,7 +104,7 @@ def _of_shard(shard: Shard) -> _Part:
     )
 
 
-def _merged(
+def _merged[Result](
     parts: Sequence[_Part],
     consume: Callable[[int, pa.Table], Result],
     near: Folder,
@@ -177,7 +175,9 @@ def _add_counts(indices: Array, data: Array, logs: Array, sums: Array) -> None:
         sums[term, 3] = max(sums[term, 3], count)
 
 
-def _merge(consume: Callable[[int, pa.Table], Result], bucket: int, rows: pa.Table) -> Result:
+def _merge[Result](
+    consume: Callable[[int, pa.Table], Result], bucket: int, rows: pa.Table
+) -> Result:
     terms, groups = distinct(rows["term"])
     merged = {"term": terms}
     for name in ("df", "count", "log_sum", "max_count"):

@@ -32,7 +32,7 @@ class Schedule(Struct):
     @classmethod
     def first(
         cls, beta: float | None, n_steps: int, may_temper: bool, tolerance: float
-    ) -> "Schedule":
+    ) -> Schedule:
         step_sizes = (max(size, 1 / n_steps) for size in (_FIRST_STEP_SIZE, _LAST_STEP_SIZE))
         beta = beta or (_COOLING if may_temper else 1.0)
         return cls(beta, next(step_sizes), next(step_sizes), may_temper, tolerance)

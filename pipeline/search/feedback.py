@@ -28,7 +28,7 @@ class Marks(NamedTuple):
     hits: Hits
 
     @classmethod
-    def of(cls, relevant: Sequence[Hits], irrelevant: Sequence[Hits]) -> "Marks":
+    def of(cls, relevant: Sequence[Hits], irrelevant: Sequence[Hits]) -> Marks:
         parts = [Hits(np.empty(0, int), np.empty(0, int), np.empty(0))]
         for group, weight in ((relevant, RELEVANT), (irrelevant, IRRELEVANT)):
             n = sum(len(hits.rows) for hits in group)

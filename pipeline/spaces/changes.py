@@ -31,14 +31,14 @@ class Matching(NamedTuple):
     same_from: float = SAME_COSINE
 
     @classmethod
-    def of_subspaces(cls, cosines: Array) -> "Matching":
+    def of_subspaces(cls, cosines: Array) -> Matching:
         """Orthogonal axes mix freely. One is new or gone only if it is outside the other space."""
         sizes, squares = np.abs(cosines), cosines**2
         earlier = np.where(squares.sum(axis=1) < _LEAST_INSIDE, -1, sizes.argmax(axis=1))
         return cls(sizes, earlier, squares.sum(axis=0) < _LEAST_INSIDE)
 
     @classmethod
-    def of_pairs(cls, similarities: Array, earlier: Array, same_from: float) -> "Matching":
+    def of_pairs(cls, similarities: Array, earlier: Array, same_from: float) -> Matching:
         is_gone = ~np.isin(np.arange(similarities.shape[1]), earlier)
         return cls(similarities, earlier, is_gone, same_from)
 

@@ -13,7 +13,7 @@ class HitFrame(pd.DataFrame):  # type: ignore[misc]
     """A notebook shows it as a list of hits, whose previews pandas would cut short."""
 
     @property
-    def _constructor(self) -> type["HitFrame"]:
+    def _constructor(self) -> type[HitFrame]:
         return HitFrame
 
     def _repr_html_(self) -> Any:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from semspace.pipeline.estimator import Model
     from semspace.pipeline.matrices.corpus_matrix import CorpusMatrix
 
-G = TypeVar("G", bound=Geometry)
 
 _LEAST_LIKENESS = 0.1  # an axis that is less like any earlier one keeps its own sign
 
@@ -42,7 +41,7 @@ def shards_since(entry: SpaceEntry, shards: Sequence[Shard]) -> list[Shard]:
     return [shard for shard in shards if shard.entry.version > entry.fitted_version]
 
 
-class Succession(Generic[G]):
+class Succession[G: Geometry]:
     """A refit starts cold, and its axes are matched by their cosines. A kind may do better."""
 
     loss_name: ClassVar[str | None] = None

@@ -124,7 +124,7 @@ class Analyser:
         terms, term_of = distinct(self._stems(found.terms))
         return found._replace(terms=terms, term_of=np.append(term_of, np.int32(-1))[found.term_of])
 
-    def with_phrases_of(self, sample: pa.Array) -> "Analyser":
+    def with_phrases_of(self, sample: pa.Array) -> Analyser:
         forms, form_of, ids, indptr = self._forms(sample)
         phrases = find_phrases(forms, form_of[ids], indptr)
         return Analyser(replace(self.settings, phrases=phrases), self.function)

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import pyarrow as pa
 
@@ -16,10 +16,8 @@ from semspace.storage.exports.tabular import TABLES
 from semspace.storage.folders import hand_to_disk
 from semspace.storage.store import PathLike, is_store, store_root
 
-Choice = TypeVar("Choice")
 
-
-def by_suffix(path: PathLike, choices: Mapping[str, Choice]) -> Choice:
+def by_suffix[Choice](path: PathLike, choices: Mapping[str, Choice]) -> Choice:
     if (suffix := Path(path).suffix.lower()) not in choices:
         raise InputError(
             f"{path} names no format for this result. End it with {' or '.join(choices)}."

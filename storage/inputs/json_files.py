@@ -83,7 +83,7 @@ def _lines(blocks: Iterable[tuple[int, bytes]], name: str) -> _Found:
         for number, line in enumerate(block.split(b"\n"), first):
             try:
                 yield number, len(line), decode(line)
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 if line.removeprefix(codecs.BOM_UTF8).strip():
                     yield _leniently(line, name, number)
 

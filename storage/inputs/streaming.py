@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,7 @@ from semspace.storage.inputs.options import ReadOptions
 from semspace.storage.manifest import ColumnRoles
 from semspace.storage.tables import as_text
 
-Inputs: TypeAlias = Any
+type Inputs = Any
 """Paths, patterns or URLs; a table of pandas, Dask or Arrow; a SciPy matrix; or texts or dicts."""
 
 _BATCH_BYTES = 20 << 20

@@ -138,7 +138,7 @@ def examples(file: InputFile, encoding: str | None) -> Iterator[Examples]:
                 try:
                     label, pairs = _SVMLIGHT.fullmatch(line).groups("")  # type: ignore[union-attr]
                     numbers = np.array(pairs.replace(":", " ").split(), float)
-                except (AttributeError, ValueError):
+                except AttributeError, ValueError:
                     raise InputError(
                         f"Line {number:,} of {file.name} is not a label and pairs such as 12:3. "
                         "Repair it."

@@ -73,8 +73,9 @@ def read_matrix(path):
     if path.suffix == ".h5ad":
         data = pytest.importorskip("anndata").read_h5ad(path)
         return data.X, data.obs.reset_index(), data.var.reset_index()
-    read = scipy.io.mmread if path.suffix == ".mtx" else scipy.sparse.load_npz
-    return read(path).tocsr(), beside(path, "rows"), beside(path, "columns")
+    is_text = path.suffix == ".mtx"
+    values = scipy.io.mmread(path, spmatrix=False) if is_text else scipy.sparse.load_npz(path)
+    return values.tocsr(), beside(path, "rows"), beside(path, "columns")
 
 
 @pytest.mark.parametrize("where", [None, TEST, {"id": "d201"}])

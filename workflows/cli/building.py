@@ -93,7 +93,7 @@ def _prepare_fits(kinds: Sequence[str], settings: dict[str, Any]) -> list[dict[s
     ]
 
 
-def _models(kinds: Sequence[str], settings: dict[str, Any]) -> "list[ss.Model]":
+def _models(kinds: Sequence[str], settings: dict[str, Any]) -> list[ss.Model]:
     """Each takes those of the options that it knows."""
     from semspace.pipeline.spaces.kinds import KINDS
 

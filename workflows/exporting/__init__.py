@@ -50,7 +50,7 @@ def export(
     log.info("Wrote %s rows to %s", f"{source.outline.n_rows:,}", path)
 
 
-def _encoded(source: Source, target: Target) -> Generator[list[Any], None, None]:
+def _encoded(source: Source, target: Target) -> Generator[list[Any]]:
     """The parts in order. Tasks make the next few while these are written."""
     part_bytes = source.n_numbers * target.format.bytes_per_number + source.table_bytes
     resources = current().reserving(source.model_bytes, _PARTS_PER_THREAD * part_bytes, "Exporting")

@@ -42,7 +42,7 @@ class Documents(NamedTuple):
     table_bytes: int
 
     @classmethod
-    def of(cls, store: Store, where: Where | None, columns: Columns) -> "Documents":
+    def of(cls, store: Store, where: Where | None, columns: Columns) -> Documents:
         if columns is None:
             columns = [name for name in store.columns if name != "text"]
         names = list(dict.fromkeys([columns] if isinstance(columns, str) else columns))

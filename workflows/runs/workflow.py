@@ -4,7 +4,6 @@ import os
 import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Self
 
@@ -127,9 +126,7 @@ def _check_outputs(stages: list[Stage], root: Folder) -> None:
 
 def _takes(given: str, path: Path) -> bool:
     """Whether an input, which may be a pattern, names this path."""
-    if "**" in given:  # Path.match takes that for one folder
-        return fnmatchcase(str(path), given.replace("**/", "*"))
-    return str(path) == given or path.match(given)
+    return str(path) == given or path.full_match(given)
 
 
 def _in_order(stages: list[Stage]) -> list[Stage]:

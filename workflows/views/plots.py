@@ -13,9 +13,10 @@ from semspace.pipeline.maps.sample import Sample
 from semspace.pipeline.maps.som import SOM
 from semspace.pipeline.plsa.space import PLSASpace
 from semspace.pipeline.rieger.space import RiegerSpace
+from semspace.pipeline.spaces.space import Space
 from semspace.storage.errors import InputError, check_choice, check_count
 from semspace.storage.shards import Where
-from semspace.workflows.spaces import Kind, map_of, of_kind
+from semspace.workflows.spaces import map_of, of_kind
 from semspace.workflows.views import axes as axis_figures
 from semspace.workflows.views import classes, documents, fits, grids
 from semspace.workflows.views import terms as term_figures
@@ -135,7 +136,7 @@ class Plots:
         som = map_of(self._spaces, space)
         return grids.hits(som.hits(where), som.regions(), _about(som))
 
-    def _of_kind(self, name: str | None, kind: type[Kind]) -> Kind:
+    def _of_kind[Kind: Space](self, name: str | None, kind: type[Kind]) -> Kind:
         return of_kind(self._spaces, name, kind, "This figure")
 
 
