@@ -5,6 +5,7 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator
+from compression.zstd import ZstdError
 from contextlib import contextmanager
 
 import pyarrow as pa
@@ -17,6 +18,7 @@ _OF_UNPACKING = (
     tarfile.TarError,
     zipfile.BadZipFile,
     zlib.error,
+    ZstdError,
     NotImplementedError,
 )
 

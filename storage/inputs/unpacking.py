@@ -19,7 +19,7 @@ from semspace.storage.inputs.formats import compression_of
 from semspace.storage.inputs.locations import InputFile
 from semspace.storage.inputs.pieces import BATCH_BYTES, Opened
 
-_SIP_BYTES = 4096  # LZMA makes at most about 30 MB of them
+_SIP_BYTES = 4096  # LZMA makes at most about 30 MB of them, and Zstandard 130 MB
 
 
 class Expansion:
@@ -127,7 +127,7 @@ def _zip_members(file: Opened, expansion: Expansion) -> Iterator[tuple[str, Any]
 def _zip_member(
     archive: zipfile.ZipFile, member: zipfile.ZipInfo, expansion: Expansion
 ) -> Iterator[Any]:
-    """Except with deflate, zipfile unpacks all it has read at once, whatever size is stated."""
+    """Except with deflate, zipfile may unpack all it has read at once, whatever size is stated."""
     if member.compress_type == zipfile.ZIP_BZIP2:  # a kilobyte can hold a gigabyte
         packed = copy.copy(member)
         packed.compress_type, packed.file_size = zipfile.ZIP_STORED, member.compress_size
@@ -135,8 +135,9 @@ def _zip_member(
         with archive.open(packed) as stream:
             yield expansion.unpack(cast(BinaryIO, stream), ".bz2")
     else:
+        is_unbounded = member.compress_type in (zipfile.ZIP_LZMA, zipfile.ZIP_ZSTANDARD)
         with archive.open(member) as stream:
-            yield _InSips(stream) if member.compress_type == zipfile.ZIP_LZMA else stream
+            yield _InSips(stream) if is_unbounded else stream
 
 
 class _InSips:

@@ -17,7 +17,9 @@ from semspace.storage.inputs import limits
 from semspace.storage.inputs.locations import redacted
 
 CSV = b"id,text\n" + b"".join(b"%d,some words\n" % n for n in range(2000))
-METHODS = pytest.mark.parametrize("method", [zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+METHODS = pytest.mark.parametrize(
+    "method", [zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA, zipfile.ZIP_ZSTANDARD]
+)
 
 
 def zip_of(name, content, method):
@@ -37,10 +39,13 @@ def test_a_zip_may_use_any_method_and_damage_is_noticed(store, tmp_path, method)
     content = zip_of("a.csv", CSV, method)
     (path := tmp_path / "a.zip").write_bytes(content)
     assert len(ss.ingest(store, path).documents()) == 2000
-    content[len(content) // 2] ^= 1
-    (path := tmp_path / "b.zip").write_bytes(content)
-    with pytest.raises(ss.SemspaceError, match="Cannot read"):
-        ss.ingest(store, path)
+    start = content.index(b"a.csv") + len("a.csv")
+    for place in (start + 2, len(content) // 2):
+        damaged = content.copy()
+        damaged[place] ^= 0xFF
+        (path := tmp_path / f"{place}.zip").write_bytes(damaged)
+        with pytest.raises(ss.SemspaceError, match="Cannot read"):
+            ss.ingest(store, path)
 
 
 @METHODS
