@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import dask.config
 
-from semspace.pipeline.execution import parcels
+from semspace.pipeline.execution import parcels, tls
 from semspace.pipeline.execution.releases import MISMATCH, guard, release
 from semspace.storage.errors import ResourceError
 
@@ -139,6 +139,8 @@ class Connection:
         return workers
 
     def _check(self, addresses: set[str]) -> None:
+        if self.address.startswith("tls://"):
+            tls.isolate_failures(self.client, list(addresses))
         nothing = parcels.pack(tuple)
         answers = self.client.run(guard(), nothing, workers=list(addresses), on_error="return")
         for answer in answers.values():

@@ -1,7 +1,9 @@
 """The `[cluster]` table, and the clusters that it starts."""
 
+import asyncio
 import json
 import os
+import socket
 import stat
 import subprocess
 from contextlib import suppress
@@ -14,6 +16,7 @@ import pytest
 import services
 from corpora import themed
 from distributed import Security
+from tornado.iostream import SSLIOStream
 
 import semspace as ss
 from semspace.pipeline.execution import graphs
@@ -79,6 +82,36 @@ def test_processes_stay_on_loopback_and_stop_after_a_failure():
     assert len(pids) == 2
     assert not any(map(psutil.pid_exists, pids))
     assert (dict(os.environ), listeners(os.getpid())) == (environment, before)
+
+
+def test_writing_to_a_dead_peer_spares_the_other_tls_connections():
+    keys = Security.temporary()
+
+    async def read_after_a_broken_pipe():
+        server = keys.get_listen_args("worker")["ssl_context"]
+        client = keys.get_connection_args("worker")["ssl_context"]
+
+        async def settled_pair():
+            near, far = socket.socketpair()
+            near = SSLIOStream(client.wrap_socket(near, do_handshake_on_connect=False))
+            far = SSLIOStream(server.wrap_socket(far, True, do_handshake_on_connect=False))
+            await asyncio.gather(near.wait_for_handshake(), far.wait_for_handshake())
+            await asyncio.gather(far.write(b"a"), near.read_bytes(1))
+            return near, far
+
+        (healthy, peer), (broken, dead) = await settled_pair(), await settled_pair()
+        dead.close()
+        writing = broken.write(b"b")
+        reading = healthy.read_bytes(1)
+        await peer.write(b"c")
+        assert isinstance(writing.exception().real_error, BrokenPipeError)
+        return await reading
+
+    with running_on(Cluster("processes", workers=1, tls=True)):
+        connection = current().client
+        connection.workers()
+        assert connection.client.run_on_scheduler(read_after_a_broken_pipe) == b"c"
+        assert list(connection.client.run(read_after_a_broken_pipe).values()) == [b"c"]
 
 
 def test_a_standing_cluster_with_tls_is_joined_through_dasks_configuration(tmp_path):
