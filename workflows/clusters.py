@@ -26,6 +26,7 @@ from semspace.pipeline.execution.resources import (
     parse_size,
     resources,
 )
+from semspace.pipeline.execution.tls import isolate_failures
 from semspace.storage.errors import (
     InputError,
     ResourceError,
@@ -201,6 +202,8 @@ def _scheduler(tls: bool, **options: Any) -> Iterator[Connection]:
         security = Security.temporary() if tls else Security(require_encryption=False)
     except ImportError:
         raise InputError("TLS needs an extra. Install semspace with [slurm].") from None
+    if tls:
+        isolate_failures()  # before the first worker knocks
     with ExitStack() as stack:
         stack.enter_context(without_dask_logs())
         try:

@@ -140,7 +140,7 @@ class Connection:
 
     def _check(self, addresses: set[str]) -> None:
         if self.address.startswith("tls://"):
-            tls.isolate_failures(self.client, list(addresses))
+            tls.isolate_failures_on(self.client, list(addresses))
         nothing = parcels.pack(tuple)
         answers = self.client.run(guard(), nothing, workers=list(addresses), on_error="return")
         for answer in answers.values():
@@ -151,6 +151,7 @@ class Connection:
     @contextmanager
     def _failures(self) -> Iterator[None]:
         from distributed import KilledWorker
+        from distributed.comm.core import CommClosedError
 
         try:
             yield
@@ -167,7 +168,8 @@ class Connection:
                     f"The worker at {address} has {found}, and this run has {release()}. "
                     "Install the same semspace everywhere, and restart the workers."
                 ) from None
-            if self.client.status != "running" and not isinstance(error, ResourceError):
+            is_lost = self.client.status != "running" or isinstance(error, CommClosedError)
+            if is_lost and not isinstance(error, ResourceError):
                 raise self._lost() from error
             raise
 

@@ -16,6 +16,7 @@ import pytest
 import services
 from corpora import themed
 from distributed import Security
+from distributed.comm.core import CommClosedError
 from tornado.iostream import SSLIOStream
 
 import semspace as ss
@@ -84,6 +85,16 @@ def test_processes_stay_on_loopback_and_stop_after_a_failure():
     assert (dict(os.environ), listeners(os.getpid())) == (environment, before)
 
 
+def test_a_dropped_connection_is_not_blamed_on_the_store(store, monkeypatch):
+    def drop(*args, **kwargs):
+        raise CommClosedError
+
+    with running_on(Cluster("processes", workers=1)):
+        monkeypatch.setattr(current().client.client, "get", drop)
+        with pytest.raises(ss.SemspaceError, match=r"^The Dask scheduler at"):
+            ss.ingest(store, themed(), shard_size=50)
+
+
 def test_writing_to_a_dead_peer_spares_the_other_tls_connections():
     keys = Security.temporary()
 
@@ -109,8 +120,8 @@ def test_writing_to_a_dead_peer_spares_the_other_tls_connections():
 
     with running_on(Cluster("processes", workers=1, tls=True)):
         connection = current().client
-        connection.workers()
         assert connection.client.run_on_scheduler(read_after_a_broken_pipe) == b"c"
+        connection.workers()
         assert list(connection.client.run(read_after_a_broken_pipe).values()) == [b"c"]
 
 
