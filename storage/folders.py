@@ -147,6 +147,15 @@ def _parents(keys: Iterable[str]) -> set[str]:
     return {str(parent) for folder in folders for parent in PurePosixPath(folder, "_").parents}
 
 
+def is_there(path: str | Path) -> bool:
+    """Raises if that cannot be told, where `Path.exists` would say no."""
+    try:
+        Path(path).stat()
+    except FileNotFoundError, NotADirectoryError, ValueError:
+        return False
+    return True
+
+
 def hand_to_disk(path: Path) -> None:
     """Start writing a file out, without waiting, and free the memory of what is out already."""
     if hasattr(os, "posix_fadvise"):

@@ -16,7 +16,7 @@ from semspace.storage.errors import (
     is_disk_full,
     store_failures,
 )
-from semspace.storage.folders import Disk, Folder
+from semspace.storage.folders import Disk, Folder, is_there
 from semspace.storage.leases import LEASES, Lease, lease
 from semspace.storage.manifest import FORMAT_VERSION, Manifest, stored_files
 from semspace.storage.objects import Writer
@@ -90,8 +90,8 @@ def holding(root: Folder) -> Iterator[Lease]:
             outer[1].confirm()  # a run that has lost it must not touch the work of the next
         yield outer[1]
         return
-    existed = not isinstance(root, Disk) or root.path.exists()
     with store_failures(root, "write to"):
+        existed = not isinstance(root, Disk) or is_there(root.path)
         _claim(root)
     try:
         with store_failures(root, "write to"), lease(root, "writer") as held:

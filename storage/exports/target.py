@@ -13,7 +13,7 @@ import pyarrow as pa
 from semspace.storage.errors import InputError, check_choice
 from semspace.storage.exports.parts import Format, Outline, Part
 from semspace.storage.exports.tabular import TABLES
-from semspace.storage.folders import hand_to_disk
+from semspace.storage.folders import hand_to_disk, is_there
 from semspace.storage.store import PathLike, is_store, store_root
 
 
@@ -102,7 +102,7 @@ def _check_place(place: Path) -> None:
     for folder in (place, *place.parents):
         if folder.is_dir() and is_store(store_root(folder)):
             raise InputError(f"{place} is in the store {folder}. Export to a place outside it.")
-    if place.exists() and not place.is_file():
+    if is_there(place) and not place.is_file():
         raise InputError(f"{place} is a folder or a device. Name a file.")
     if not place.parent.is_dir():
         raise InputError(f"There is no folder {place.parent}. Make it, or check the path.")

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from semspace.storage.errors import InputError, listing
-from semspace.storage.folders import Disk
+from semspace.storage.folders import Disk, is_there
 from semspace.storage.inputs import formats
 from semspace.storage.inputs.failures import reading
 from semspace.storage.inputs.formats import DOCUMENT_FORMATS, MATRIX_FORMATS, format_of
@@ -61,7 +61,7 @@ def _expand(given: str) -> tuple[list[InputFile], bool]:
         files = [named] if named else _without_hidden(list_url(given))
     else:
         path = os.path.abspath(os.path.expanduser(given))  # noqa: PTH100, PTH111 (links stay)
-        named = look_up(path) if Path(path).is_file() else None
+        named = look_up(path) if is_there(path) and Path(path).is_file() else None
         files = [named] if named else _local_files(path, given)
     if not files:
         raise InputError(

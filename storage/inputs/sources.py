@@ -11,8 +11,9 @@ import msgspec
 import pyarrow as pa
 import xxhash
 
-from semspace.storage.folders import Disk
+from semspace.storage.folders import Disk, is_there
 from semspace.storage.inputs import formats
+from semspace.storage.inputs.failures import reading
 from semspace.storage.inputs.locations import InputFile, is_url, look_up
 from semspace.storage.inputs.options import ReadOptions
 from semspace.storage.manifest import ColumnRoles
@@ -137,7 +138,8 @@ class Sources:
         path = self._path(earlier)
         if is_url(path) or is_url(file.path):
             return False
-        return not Path(path).exists() or filecmp.cmp(path, file.path, False)
+        with reading(path):
+            return not is_there(path) or filecmp.cmp(path, file.path, False)
 
 
 def _stamps_of_lists(matrix: InputFile) -> str:

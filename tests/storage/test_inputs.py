@@ -155,3 +155,16 @@ def test_ids_of_any_type_are_their_text(store):
     ids = [uuid.UUID(int=1), uuid.UUID(int=2)]
     corpus = ss.ingest(store, pd.DataFrame({"id": ids, "text": ["a", "b"]}))
     assert corpus.documents()["id"].tolist() == list(map(str, ids))
+
+
+def test_a_file_that_cannot_be_reached_is_not_taken_for_moved(store, tmp_path):
+    for name in "ab":
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "x.txt").write_text(f"text of {name}")
+    ss.ingest(store, tmp_path / "a")
+    (tmp_path / "a").rename(tmp_path / "aside")
+    (tmp_path / "a").symlink_to("a")  # unlike a lack of rights, this stops root too
+    for given in ("b", "a/x.txt"):
+        with pytest.raises(ss.SemspaceError, match=r"^Cannot read \S+/a/x\.txt: "):
+            ss.ingest(store, tmp_path / given)
+    assert ss.open(store).documents()["preview"].tolist() == ["text of a"]
