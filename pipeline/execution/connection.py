@@ -139,6 +139,7 @@ class Connection:
         return workers
 
     def _check(self, addresses: set[str]) -> None:
+        self._check_python()
         if self.address.startswith("tls://"):
             tls.isolate_failures_on(self.client, list(addresses))
         nothing = parcels.pack(tuple)
@@ -147,6 +148,19 @@ class Connection:
             if _is_mismatch(answer):
                 raise answer
         self._checked |= addresses
+
+    def _check_python(self) -> None:
+        """Functions travel as bytecode, which crashes another Python."""
+        versions = self.client.get_versions()
+        processes = {f"scheduler at {self.address}": versions["scheduler"]}
+        processes |= {f"worker at {at}": facts for at, facts in versions["workers"].items()}
+        wanted = _python_of(versions["client"])
+        for name, facts in processes.items():
+            if (found := _python_of(facts)) != wanted:
+                raise ResourceError(
+                    f"The {name} has Python {found}, and this run has {wanted}. "
+                    "Start the scheduler and the workers with the same Python."
+                )
 
     @contextmanager
     def _failures(self) -> Iterator[None]:
@@ -234,6 +248,10 @@ def _homes(keys: Sequence[Any], workers: Sequence[Worker], is_reduced: bool) -> 
     if not is_reduced and len(keys) > 2 * len(threads):
         return {}
     return {key: threads[n * len(threads) // len(keys)] for n, key in enumerate(keys)}
+
+
+def _python_of(versions: dict[str, Any]) -> str:
+    return ".".join(versions["host"]["python"].split(".")[:2])
 
 
 def _is_mismatch(error: object) -> bool:

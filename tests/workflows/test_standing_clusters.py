@@ -223,6 +223,23 @@ def test_a_worker_without_semspace_is_reported_before_work_starts(tmp_path, stor
     assert not any(store.glob("data/*/shards"))
 
 
+@pytest.mark.parametrize("role", ["scheduler", "worker"])
+def test_another_python_is_reported(tmp_path, store, role):
+    (site := tmp_path / "site").mkdir()
+    (site / "sitecustomize.py").write_text(
+        "from distributed import versions\n"
+        "versions.get_system_info = lambda: {'python': '3.11.7.final.0'}\n"
+    )
+    older = {role: {"PYTHONPATH": str(site)}}
+    with (
+        services.dask_scheduler(tmp_path, older.get("scheduler")) as (address, _),
+        services.dask_worker(address, tmp_path / "worker", older.get("worker")),
+        ss.resources(scheduler=address),
+        pytest.raises(ss.SemspaceError, match=rf"The {role} at \S+ has Python 3.11, and"),
+    ):
+        ss.ingest(store, DOCUMENTS)
+
+
 def test_a_late_worker_with_another_semspace_runs_nothing(tmp_path):
     with (
         services.dask_scheduler(tmp_path, no_release(tmp_path / "site")) as (address, _),
