@@ -104,7 +104,7 @@ def _check_spaces(stages: list[Stage]) -> None:
                 stage.declared = list(fits)
                 offered = {fits[name].settings["kind"] for name in stage.spaces or fits}
                 if stage.kinds and offered.isdisjoint(stage.kinds):
-                    kinds = " or ".join(map(repr, stage.kinds))
+                    kinds = " or ".join(map(repr, sorted(stage.kinds)))
                     raise InputError(f"It needs a space of kind {kinds}. Add one, or name it.")
 
 
