@@ -40,9 +40,9 @@ def test_a_zip_may_use_any_method_and_damage_is_noticed(store, tmp_path, method)
     (path := tmp_path / "a.zip").write_bytes(content)
     assert len(ss.ingest(store, path).documents()) == 2000
     start = content.index(b"a.csv") + len("a.csv")
-    for place in (start + 2, len(content) // 2):
+    for place, bits in ((start + 2, 0xFF), (len(content) // 2, 1)):
         damaged = content.copy()
-        damaged[place] ^= 0xFF
+        damaged[place] ^= bits
         (path := tmp_path / f"{place}.zip").write_bytes(damaged)
         with pytest.raises(ss.SemspaceError, match="Cannot read"):
             ss.ingest(store, path)

@@ -222,7 +222,10 @@ def test_a_project_can_move(project, tmp_path):
         (HEAD + "[report]\npath = 'r.html'\ntitel = 'x'", "Did you mean 'title'"),
         (HEAD + "[report]\npath = 'r.pdf'", "End it with .html"),
         (HEAD + "[exports]\nwhat = 'vectors'", "Head each table with [[exports]]"),
-        (HEAD + "[spaces.bm25]\n" + EXPORT.replace('space = "lsa"', ""), "kind 'ciss' or 'lsa'"),
+        (
+            HEAD + "[spaces.bm25]\n" + EXPORT.replace('space = "lsa"', ""),
+            "a space of kind 'ciss' or 'lsa'",
+        ),
         (HEAD + LSA + EXPORT.replace("vectors", "labels"), "a space of kind 'ciss'"),
         (HEAD + "[spaces.bm25]\nweighting = 'log'", "Leave out 'weighting'"),
         (HEAD + LSA + "[spaces.ciss]\non = 'lsa'\nmin_df = 2", "Leave out 'min_df'"),
